@@ -1,0 +1,3 @@
+from mmrsdet.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `mmrsdet` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mmrsdet import __version__
+from mmrsdet.errors import InputError
+
+COMMANDS = {
+    "train": "train a detector",
+    "test": "score a checkpoint on a split",
+    "check-data": "audit a dataset's images and labels",
+    "export-coco": "write a split's labels as COCO JSON",
+    "evaluate": "score COCO results files by IoU and GIoU",
+    "ensemble": "fit or apply a weighted ensemble",
+    "detect": "find objects in whole scenes and write a GIS layer",
+    "demo": "train a small detector and draw its detections",
+    "doctor": "check the installation",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run one command. Only its module is imported, so that light commands start at once."""
+    argv = sys.argv[1:] if argv is None else list(argv)
+    parser = argparse.ArgumentParser(prog="mmrsdet")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            module = import_module(f"mmrsdet.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except (InputError, OSError) as error:
+        sys.exit(f"mmrsdet {argv[0]}: error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

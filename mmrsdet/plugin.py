@@ -1,0 +1,1 @@
+"""Importing this module registers everything with MMDetection."""
