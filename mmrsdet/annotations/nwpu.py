@@ -1,0 +1,134 @@
+"""NWPU VHR-10: a text file an image, with a line `(x1,y1),(x2,y2),class` for each object."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.resources import files
+
+from mmrsdet.annotations.folders import (
+    IMAGE_SUFFIXES,
+    files_by_stem,
+    find_dataset,
+    subfolders,
+    text_lines,
+    with_descendants,
+)
+from mmrsdet.annotations.source import Labels, Source
+from mmrsdet.annotations.stratify import PARTS
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath
+
+NEGATIVE = "negative_"
+# Negative images are numbered from 001 too, so their ids start here.
+FIRST_NEGATIVE_ID = 1_000_000
+
+_LABEL_FOLDER = "groundtruths?"
+_NUMBER = r"\s*([-+]?[0-9]{1,9}(?:\.[0-9]*)?)\s*"
+_POINT = rf"\({_NUMBER},{_NUMBER}\)"
+_COMMA = r"\s*(?:,\s*)?"
+_LINE = re.compile(rf"{_POINT}{_COMMA}{_POINT}{_COMMA}([0-9]{{1,9}})[\s,]*")
+
+
+class NWPU(Source):
+    """`negatives` adds the images with no object, named `negative_001` and so on."""
+
+    CLASSES = (
+        "airplane",
+        "ship",
+        "storage tank",
+        "baseball diamond",
+        "tennis court",
+        "basketball court",
+        "ground track field",
+        "harbor",
+        "bridge",
+        "vehicle",
+    )
+
+    def __init__(
+        self,
+        root: StrPath,
+        protocol: str | None = None,
+        classes: Sequence[str] | None = None,
+        negatives: bool = False,
+    ) -> None:
+        self.negatives = negatives
+        super().__init__(root, protocol, classes)
+
+    def scan(self) -> None:
+        self._folder = find_dataset(
+            self.root,
+            lambda folder: subfolders(folder, _LABEL_FOLDER),
+            "'ground truth' and 'positive image set'",
+        )
+        self.label_files.update(self._files("ground truth", _LABEL_FOLDER, frozenset({".txt"})))
+        self.image_files.update(self._images("positive"))
+        if self.negatives:
+            for stem, file in self._images("negative").items():
+                self.label_files[NEGATIVE + stem] = None
+                self.image_files[NEGATIVE + stem] = file
+
+    def _images(self, kind: str) -> dict[str, str]:
+        return self._files(f"{kind} image set", f"{kind}(image)?(set)?s?", IMAGE_SUFFIXES)
+
+    def _files(self, title: str, pattern: str, suffixes: frozenset[str]) -> dict[str, str]:
+        found = files_by_stem(with_descendants(subfolders(self._folder, pattern)), suffixes)
+        if not found:
+            raise InputError(
+                f"{self._folder / title} is missing or empty; unpack the whole download"
+            )
+        return found
+
+    def expected_image(self, name: str) -> str:
+        return str(self._folder / "positive image set" / f"{name}.jpg")
+
+    def parse(self, file: str) -> Labels:
+        classes, corners = [], []
+        for number, line in text_lines(file):
+            where = f"{file}, line {number}"
+            match = _LINE.fullmatch(line)
+            if match is None and len(re.findall(r"[0-9.]+", line)) in (8, 9):
+                raise InputError(
+                    f"{where}: four corners make an oriented box; "
+                    "give horizontal boxes, as (x1,y1),(x2,y2),class"
+                )
+            if match is None:
+                raise InputError(f"{where}: write {line[:80]!r} as (x1,y1),(x2,y2),class")
+            if not 1 <= int(match[5]) <= len(self.CLASSES):
+                raise InputError(f"{where}: unknown class {match[5]}; give a number from 1 to 10")
+            classes.append(self.CLASSES[int(match[5]) - 1])
+            if classes[-1] not in self.classes:
+                raise InputError(f"{where}: {self.classes.unknown(classes[-1])}")
+            corners += map(float, match.groups()[:4])
+        return Labels(classes, corners, [False] * len(classes))
+
+    def image_number(self, name: str) -> int | None:
+        number = super().image_number(name.removeprefix(NEGATIVE))
+        if number is not None and name.startswith(NEGATIVE):
+            return FIRST_NEGATIVE_ID + number
+        return number
+
+    @cached_property
+    def parts(self) -> dict[str, list[str]]:
+        """Negative images are dealt apart, so that they never move a positive one."""
+        positives = sorted(name for name, file in self.label_files.items() if file)
+        part_of = self._stored_parts(positives)
+        unlisted = [name for name in positives if name not in part_of]
+        negatives = sorted(self.label_files.keys() - set(positives))
+        for names in (unlisted, negatives):
+            for part, members in self.stratified(names).items():
+                part_of |= dict.fromkeys(members, part)
+        for group in self.duplicates:
+            part_of |= dict.fromkeys(group, part_of[group[0]])
+        return {part: sorted(n for n in part_of if part_of[n] == part) for part in PARTS}
+
+    def _stored_parts(self, names: Sequence[str]) -> dict[str, str]:
+        """Each image's part in the packaged lists, unless this is other data in NWPU's form."""
+        stored = json.loads((files(__package__) / "split_lists/nwpu.json").read_bytes())
+        sums = {f"{n:03}": int(s) for n, s in enumerate(stored["coordinate_sums"].split(), 1)}
+        published = sum(sum(self.labels(name).corners) == sums.get(name) for name in names)
+        if 2 * published <= len(names):
+            return {}
+        lists = stored["protocols"][self.protocol]
+        return {name: part for part in PARTS for name in lists[part].split()}

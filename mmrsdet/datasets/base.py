@@ -1,0 +1,134 @@
+"""The base of every dataset here: mmdet's interface over flat arrays."""
+
+import logging
+import os
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from mmdet.datasets import BaseDetDataset
+from mmengine.logging import print_log
+
+from mmrsdet.annotations.arrays import Truth
+from mmrsdet.annotations.findings import summarise
+from mmrsdet.annotations.select import select_images, stamp
+from mmrsdet.annotations.source import Reading, Source
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath
+
+
+class TruthDataset(BaseDetDataset):
+    """Subclasses supply `read`. Samples are built on demand from its arrays.
+
+    After loading, `metainfo` holds `classes`, `split`, `fingerprint` and the median `image_size`.
+    Images that are missing from disk are left out, and `split` then says how many remain.
+    """
+
+    def __init__(self, data_root: StrPath, **kwargs: Any) -> None:
+        # Serialising saves workers from copying per-box objects, and flat arrays have none.
+        super().__init__(data_root=os.fspath(data_root), **kwargs | {"serialize_data": False})
+
+    def read(self) -> Reading:
+        raise NotImplementedError
+
+    @property
+    def truth(self) -> Truth:
+        """The labels of exactly the images that this dataset yields."""
+        self.full_init()
+        return self._truth
+
+    def full_init(self) -> None:
+        if not self._fully_initialized:
+            super().full_init()
+            self._update_truth()
+
+    def get_subset_(self, indices: Sequence[int] | int) -> None:
+        super().get_subset_(indices)
+        self._update_truth()
+
+    def get_subset(self, indices: Sequence[int] | int) -> "TruthDataset":
+        subset = super().get_subset(indices)
+        subset._update_truth()
+        return subset
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        reading = self.read()
+        self._whole = truth = reading.truth
+        self._metainfo["classes"] = tuple(truth.classes)
+        for paragraph in summarise(reading.findings, examples=3):
+            print_log(f"{truth.split}: {paragraph}", "current", logging.WARNING)
+        self._image_paths = reading.image_paths
+        present = [position for position, path in enumerate(reading.image_paths) if path]
+        if not present:
+            raise InputError(
+                f"none of the {len(truth.image_ids):,} images of the split {truth.split} is in "
+                f"{self.data_root} (the first is {truth.image_files[0]}); unpack them there"
+            )
+        median = np.median(truth.image_sizes[present], axis=0)
+        self._metainfo["image_size"] = tuple(median.astype(int).tolist())
+        self._first_box = np.searchsorted(truth.image, np.arange(len(truth.image_ids) + 1))
+        return [{"position": position} for position in present]
+
+    def filter_data(self) -> list[dict[str, Any]]:
+        """Apply `filter_empty_gt` and `min_size` of `filter_cfg`, as mmdet's datasets do."""
+        if self.test_mode or not self.filter_cfg:
+            return self.data_list
+        truth = self._whole
+        keep = truth.image_sizes.min(axis=1) >= self.filter_cfg.get("min_size", 0)
+        if self.filter_cfg.get("filter_empty_gt"):
+            keep &= np.diff(self._first_box) > 0
+        return [sample for sample in self.data_list if keep[sample["position"]]]
+
+    def get_data_info(self, idx: int) -> dict[str, Any]:
+        sample = super().get_data_info(idx)
+        position, truth = sample.pop("position"), self._whole
+        rows = slice(*self._first_box[position : position + 2])
+        ignored = (truth.ignore[rows] | truth.crowd[rows]).tolist()
+        boxes = zip(truth.xywh[rows].tolist(), truth.label[rows].tolist(), ignored, strict=True)
+        width, height = truth.image_sizes[position].tolist()
+        if self.return_classes:
+            sample.update(text=self._metainfo["classes"], custom_entities=True)
+        return sample | {
+            "img_id": truth.image_ids[position],
+            "img_path": self._image_paths[position],
+            "width": width,
+            "height": height,
+            "instances": [
+                {"bbox": [x, y, x + w, y + h], "bbox_label": label, "ignore_flag": int(ignore)}
+                for (x, y, w, h), label, ignore in boxes
+            ],
+        }
+
+    def _update_truth(self) -> None:
+        truth = self._whole
+        positions = sorted({sample["position"] for sample in self.data_list})
+        if len(positions) < len(truth.image_ids):
+            title = f"{truth.split} ({len(positions)} of {len(truth.image_ids)} images)"
+            truth = stamp(select_images(truth, positions), title)
+        self._truth = truth
+        self._metainfo.update(split=truth.split, fingerprint=truth.fingerprint)
+
+
+class SplitDataset(TruthDataset):
+    """A dataset with one label file an image.
+
+    Args:
+        data_root: The download as unpacked, or a folder above it.
+        split: train, val, trainval, test or all, or the path of a text file of image names.
+        protocol: The percentages of train, val and test, where the data has no lists of its own.
+    """
+
+    SOURCE: ClassVar[type[Source]]
+
+    def __init__(
+        self, data_root: StrPath, split: StrPath, protocol: str | None = None, **kwargs: Any
+    ) -> None:
+        self.split = split
+        self.protocol = protocol
+        super().__init__(data_root, **kwargs)
+
+    def source_options(self) -> dict[str, Any]:
+        return {"protocol": self.protocol, "classes": self._metainfo.get("classes")}
+
+    def read(self) -> Reading:
+        return self.SOURCE(self.data_root, **self.source_options()).read(self.split)
