@@ -1,11 +1,19 @@
 """Labels and detections of a whole image set, as flat arrays with one row a box."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Id = int | str
+AnyBoxes = TypeVar("AnyBoxes", bound="Boxes")
+
+
+def id_order(id_: Id) -> tuple[bool, Id]:
+    """A sort key for ids, which puts numbers before strings."""
+    return isinstance(id_, str), id_
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,8 @@ class Boxes:
     # COCO's form, so that overlaps round exactly as in pycocotools.
     xywh: NDArray[np.float64]
 
+    _columns: ClassVar[tuple[str, ...]] = ("image", "label", "xywh")
+
     def __len__(self) -> int:
         return len(self.image)
 
@@ -25,17 +35,25 @@ class Boxes:
         """The boxes as x1, y1, x2, y2."""
         return np.hstack([self.xywh[:, :2], self.xywh[:, :2] + self.xywh[:, 2:]])
 
+    def select(self: AnyBoxes, rows: NDArray[Any]) -> AnyBoxes:
+        """The boxes that a mask or a list of row numbers picks."""
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._columns})
+
 
 @dataclass(frozen=True)
 class Detections(Boxes):
     score: NDArray[np.float64]
+    # The images that an ensemble was fitted on: position to file name ("" where unknown).
+    fitted_on: Mapping[int, str] = field(default_factory=dict)
+
+    _columns = (*Boxes._columns, "score")
 
 
 @dataclass(frozen=True)
 class Truth(Boxes):
     area: NDArray[np.float64]
     crowd: NDArray[np.bool_]
-    # VOC's `difficult`: neither a miss when unfound nor a hit when found.
+    # VOC's `difficult`: neither a miss when unfound nor a hit when found. Scored as a crowd.
     ignore: NDArray[np.bool_]
     classes: list[str]
     category_ids: list[Id]
@@ -45,3 +63,5 @@ class Truth(Boxes):
     image_sizes: NDArray[np.int32]
     split: str | None = None
     fingerprint: str | None = None
+
+    _columns = (*Boxes._columns, "area", "crowd", "ignore")

@@ -1,0 +1,3 @@
+from mmrsdet.evaluation.giou_metric import GIoUMetric
+
+__all__ = ["GIoUMetric"]

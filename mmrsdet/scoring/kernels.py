@@ -1,0 +1,239 @@
+"""The compiled loops: matching one class's detections, and integrating its curves.
+
+COCO repeats greedy matching for ten thresholds and four sizes. Here each such run is a *column*,
+one bit of an integer, so a single pass over the detections serves them all. Bit
+`10 * size + threshold` follows pycocotools, and bit 40 follows Pascal VOC at 0.5.
+
+The constants live in this file because Numba's cache notices changes to no other.
+"""
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+# Built as in pycocotools and the VOC tools, down to the last bit.
+THRESHOLDS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+VOC07_RECALLS = np.linspace(0, 1, 11)
+AREA_RANGES = np.array([[0, 1e10], [0, 32**2], [32**2, 96**2], [96**2, 1e10]])
+
+VOC_COLUMN = 40
+VOC_BIT = 1 << VOC_COLUMN
+EVERY_COLUMN = 2 * VOC_BIT - 1
+ANY_SIZE_COLUMNS = 0x3FF | VOC_BIT
+_FIRST_OF_EACH_SIZE = 1 | 1 << 10 | 1 << 20 | 1 << 30
+
+
+@njit(cache=True, nogil=True)
+def _columns_of_area(area: float) -> int:
+    columns = VOC_BIT
+    for size in range(4):
+        if AREA_RANGES[size, 0] <= area <= AREA_RANGES[size, 1]:
+            columns |= 0x3FF << 10 * size
+    return columns
+
+
+@njit(cache=True, nogil=True)
+def _columns_of_overlap(overlap: float) -> int:
+    passed = 0
+    for threshold in range(10):
+        passed += overlap >= THRESHOLDS[threshold]
+    return ((1 << passed) - 1) * _FIRST_OF_EACH_SIZE
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def match_class(
+    rows: Integers,
+    image: NDArray[np.int32],
+    xywh: Floats,
+    truth_rows: Integers,
+    truth_image: NDArray[np.int32],
+    truth_xywh: Floats,
+    truth_area: Floats,
+    truth_centre: Floats,
+    image_count: int,
+    cap: int,
+    kinds: int,
+    counted: Integers,
+    matched: Integers,
+    hit: Integers,
+    truth_counted: Integers,
+    taken: Integers,
+) -> None:
+    """Match the detections `rows`, best first, by IoU and, if `kinds` is 2, also by GIoU.
+
+    `truth_rows` is sorted by image and then by `truth_centre`, which is the box's middle x, or
+    minus infinity for a crowd. The last five arrays arrive as zeros and leave as sets of columns:
+    where a detection counts by its size, `[kind, detection]` where it took any box and where it
+    took one that counts, where a truth box counts, and `[kind, box]` where that was taken.
+    """
+    first = np.zeros(image_count, np.int32)
+    stop = np.zeros(image_count, np.int32)
+    seen = np.zeros(image_count, np.int32)
+    centre = np.empty(len(truth_rows))
+    boxes = np.empty((len(truth_rows), 4))
+    for box in range(len(truth_rows)):
+        row = truth_rows[box]
+        if stop[truth_image[row]] == 0:
+            first[truth_image[row]] = box
+        stop[truth_image[row]] = box + 1
+        centre[box] = truth_centre[row]
+        for side in range(4):
+            boxes[box, side] = truth_xywh[row, side]
+        if centre[box] > -np.inf:
+            truth_counted[box] = _columns_of_area(truth_area[row])
+
+    near = np.empty(len(truth_rows), np.int64)
+    passes = np.empty(len(truth_rows), np.int64)
+    overlaps = np.empty((2, len(truth_rows)))
+    for rank in range(len(rows)):
+        row = rows[rank]
+        seen[image[row]] += 1
+        if seen[image[row]] > cap:
+            continue
+        x, y, width, height = xywh[row, 0], xywh[row, 1], xywh[row, 2], xywh[row, 3]
+        area = width * height
+        counted[rank] = _columns_of_area(area)
+
+        # At an IoU of 0.5 or more the truth's centre lies inside the detection, and GIoU is at
+        # most IoU. So only crowds and a strip, widened for rounding, need a look.
+        left, right = x - 0.01 * width, x + 1.01 * width
+        box, end, count = int(first[image[row]]), int(stop[image[row]]), 0
+        while box < end and centre[box] <= right:
+            if -np.inf < centre[box] < left:
+                beyond = end
+                while box < beyond:
+                    middle = (box + beyond) >> 1
+                    if centre[middle] < left:
+                        box = middle + 1
+                    else:
+                        beyond = middle
+                continue
+            x1, y1 = boxes[box, 0], boxes[box, 1]
+            x2, y2 = x1 + boxes[box, 2], y1 + boxes[box, 3]
+            across = min(x + width, x2) - max(x, x1)
+            down = min(y + height, y2) - max(y, y1)
+            if across > 0 and down > 0:
+                shared = across * down
+                if centre[box] == -np.inf:
+                    iou = giou = shared / area
+                else:
+                    union = area + boxes[box, 2] * boxes[box, 3] - shared
+                    hull = (max(x + width, x2) - min(x, x1)) * (max(y + height, y2) - min(y, y1))
+                    iou = shared / union
+                    giou = iou - (hull - union) / hull
+                if max(iou, giou) >= 0.5:
+                    near[count], overlaps[0, count], overlaps[1, count] = box, iou, giou
+                    count += 1
+            box += 1
+        if count == 0:
+            continue
+
+        for kind in range(kinds):
+            # VOC offers a detection only its closest box, the first of equals, taken or not.
+            closest = -1
+            for n in range(count):
+                passes[n] = _columns_of_overlap(overlaps[kind, n])
+                if passes[n] and centre[near[n]] == -np.inf:
+                    passes[n] |= VOC_BIT
+                elif passes[n] and (
+                    closest < 0
+                    or (overlaps[kind, n], truth_rows[near[closest]])
+                    > (overlaps[kind, closest], truth_rows[near[n]])
+                ):
+                    closest = n
+            if closest >= 0:
+                passes[closest] |= VOC_BIT
+
+            # COCO offers the closest free box, the last of equals: first among those that count.
+            wanted = EVERY_COLUMN
+            for counting in (True, False):
+                while True:
+                    best, best_columns = -1, 0
+                    for n in range(count):
+                        columns = wanted & passes[n] & ~taken[kind, near[n]]
+                        if counting:
+                            columns &= truth_counted[near[n]]
+                        if columns and (
+                            best < 0
+                            or (overlaps[kind, n], truth_rows[near[n]])
+                            > (overlaps[kind, best], truth_rows[near[best]])
+                        ):
+                            best, best_columns = n, columns
+                    if best < 0:
+                        break
+                    wanted &= ~best_columns
+                    if centre[near[best]] > -np.inf:
+                        taken[kind, near[best]] |= best_columns
+                if counting:
+                    hit[kind, rank] = EVERY_COLUMN & ~wanted
+            matched[kind, rank] = EVERY_COLUMN & ~wanted
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def integrate_class(
+    counted: Integers,
+    matched: Integers,
+    hit: Integers,
+    truth_counted: Integers,
+    precision: Floats,
+    recall: Floats,
+    voc_ap: Floats,
+) -> None:
+    """Fill `precision[column, 101]`, `recall[column]` and VOC's all-point and 11-point AP.
+
+    Takes the output of `match_class` for one kind of overlap. Without truth a column is NaN.
+    """
+    total = np.zeros(5, np.int64)
+    for box in range(len(truth_counted)):
+        for size in range(5):
+            total[size] += truth_counted[box] >> 10 * size & 1
+    of_size = np.zeros(5, np.int64)
+    excused = np.zeros(VOC_COLUMN + 1, np.int64)
+    hits = np.zeros(VOC_COLUMN + 1, np.int64)
+    at_hit = np.empty((VOC_COLUMN + 1, len(truth_counted) + 1))
+    for rank in range(len(counted)):
+        for size in range(5):
+            of_size[size] += counted[rank] >> 10 * size & 1
+        columns = matched[rank] & (counted[rank] | hit[rank])
+        while columns:
+            column = trailing_zeros(columns)
+            columns &= columns - 1
+            excused[column] += counted[rank] >> column & 1
+            if hit[rank] >> column & 1:
+                hits[column] += 1
+                false = of_size[column // 10] - excused[column]
+                at_hit[column, hits[column]] = hits[column] / (hits[column] + false)
+
+    for column in range(VOC_COLUMN + 1):
+        boxes, found, curve = total[column // 10], hits[column], at_hit[column]
+        if boxes == 0:
+            continue
+        curve[0] = area = 0.0
+        for n in range(found, 0, -1):
+            area += curve[n]
+            curve[n - 1] = max(curve[n - 1], curve[n])
+        if column < VOC_COLUMN:
+            recall[column] = found / boxes
+            for point in range(len(RECALLS)):
+                n = _hits_to_reach(RECALLS[point], boxes)
+                precision[column, point] = curve[n] if n <= found else 0.0
+        else:
+            voc_ap[0], voc_ap[1] = area / boxes, 0.0
+            for point in range(len(VOC07_RECALLS)):
+                n = _hits_to_reach(VOC07_RECALLS[point], boxes)
+                voc_ap[1] += curve[n] if n <= found else 0.0
+            voc_ap[1] /= len(VOC07_RECALLS)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _hits_to_reach(recall: float, boxes: int) -> int:
+    """The least n with n / boxes >= recall, as floating point sees it."""
+    n = max(int(recall * boxes) - 1, 0)
+    while n / boxes < recall:
+        n += 1
+    return n

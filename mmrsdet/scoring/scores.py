@@ -1,0 +1,129 @@
+"""Average precision and recall under IoU and GIoU matching."""
+
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+
+import numpy as np
+
+from mmrsdet.annotations.arrays import Detections, Truth
+from mmrsdet.annotations.coco import ResultsSource, TruthSource, read_results, read_truth
+from mmrsdet.errors import InputError
+from mmrsdet.scoring import kernels
+from mmrsdet.scoring.kernels import RECALLS, THRESHOLDS, Floats
+from mmrsdet.scoring.matching import ClassMatches, match
+
+OVERLAPS = ("iou", "giou")
+SIZES = ("", "_small", "_medium", "_large")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Curves by class. What has no truth to be measured against is NaN."""
+
+    classes: list[str]
+    # [class, overlap, size, threshold, recall point]
+    precision: Floats
+    # [class, overlap, size, threshold]
+    recall: Floats
+    # [class, overlap, all-point or 11-point]
+    voc_ap: Floats
+    split: str | None
+    images: int
+    max_dets: int | None
+
+    @property
+    def overlaps(self) -> tuple[str, ...]:
+        return OVERLAPS[: self.precision.shape[1]]
+
+    @property
+    def by_class(self) -> dict[str, Floats]:
+        """Each metric's value for every class, in the order of `classes`."""
+        values = {}
+        for kind, overlap in enumerate(self.overlaps):
+            ap, recall = self.precision[:, kind].mean(-1), self.recall[:, kind]
+            values[f"{overlap}/mAP"] = ap[:, 0].mean(-1)
+            for step, threshold in enumerate(THRESHOLDS):
+                values[f"{overlap}/AP{threshold * 100:.0f}"] = ap[:, 0, step]
+            for size in (1, 2, 3):
+                values[f"{overlap}/mAP{SIZES[size]}"] = ap[:, size].mean(-1)
+            values[f"{overlap}/AP50_all_point"] = self.voc_ap[:, kind, 0]
+            values[f"{overlap}/AP50_voc07"] = self.voc_ap[:, kind, 1]
+            for size, suffix in enumerate(SIZES):
+                values[f"{overlap}/AR{suffix}"] = recall[:, size].mean(-1)
+            values[f"{overlap}/recall50"] = recall[:, 0, 0]
+        return values
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """`iou/mAP`, `giou/AP50` and the rest: fractions, averaged over the classes with truth."""
+        by_class = self.by_class
+        means = mean_over_classes(np.array(list(by_class.values())))
+        return dict(zip(by_class, means.tolist(), strict=True))
+
+
+def evaluate(
+    truth: Truth | TruthSource,
+    results: Detections | ResultsSource,
+    *,
+    max_dets: int | None = None,
+    giou: bool = True,
+    allow_fit_images: bool = False,
+) -> Scores:
+    """Score results against the truth. Each is flat arrays, a COCO file, or that file's content.
+
+    `max_dets` keeps the best so many detections of each class in each image, as pycocotools does
+    with 100. `giou=False` matches by IoU alone. An ensemble's results on the images that it was
+    fitted on are refused without `allow_fit_images`.
+    """
+    if not isinstance(truth, Truth):
+        truth = read_truth(truth)
+    if not isinstance(results, Detections):
+        results = read_results(results, truth)
+    if not allow_fit_images:
+        _refuse_fit_images(truth, results)
+    curves = match(truth, results, max_dets, giou, _integrate)
+    precision, recall, voc_ap = zip(*curves, strict=True) if curves else ((), (), ())
+    shape = (len(truth.classes), 2 if giou else 1, len(SIZES), len(THRESHOLDS))
+    return Scores(
+        classes=truth.classes,
+        precision=np.reshape(precision, (*shape, len(RECALLS))),
+        recall=np.reshape(recall, shape),
+        voc_ap=np.reshape(voc_ap, (*shape[:2], 2)),
+        split=truth.split,
+        images=len(truth.image_ids),
+        max_dets=max_dets,
+    )
+
+
+def mean_over_classes(values: Floats) -> Floats:
+    """The mean along the last axis without its NaNs, and with no warning if that leaves none."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, -1) / np.isfinite(values).sum(-1)
+
+
+def _refuse_fit_images(truth: Truth, detections: Detections) -> None:
+    # Many exports number each split's images from 0, so the file's name must agree too.
+    leaked = []
+    for position, file in detections.fitted_on.items():
+        names = {PureWindowsPath(name).name for name in (file, truth.image_files[position])}
+        if len(names - {""}) < 2:
+            leaked.append(truth.image_ids[position])
+    if leaked:
+        raise InputError(
+            f"{len(leaked)} of these images (such as {leaked[0]!r}) were used to fit the ensemble, "
+            "so its score would be too high. Score on other images, or pass --allow-fit-images "
+            "(in Python and configs, allow_fit_images=True)."
+        )
+
+
+def _integrate(matches: ClassMatches) -> tuple[Floats, Floats, Floats]:
+    kinds = len(matches.hit)
+    precision = np.full((kinds, kernels.VOC_COLUMN, len(RECALLS)), np.nan)
+    recall = np.full((kinds, kernels.VOC_COLUMN), np.nan)
+    voc_ap = np.full((kinds, 2), np.nan)
+    for kind in range(kinds):
+        kernels.integrate_class(
+            *(matches.counted, matches.matched[kind], matches.hit[kind], matches.truth_counted),
+            *(precision[kind], recall[kind], voc_ap[kind]),
+        )
+    return precision, recall, voc_ap
