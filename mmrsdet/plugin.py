@@ -1,1 +1,3 @@
 """Importing this module registers everything with MMDetection."""
+
+import mmrsdet.compat  # noqa: F401

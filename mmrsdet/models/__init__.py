@@ -1,0 +1,3 @@
+"""Registry classes for networks and their losses."""
+
+import mmrsdet.compat  # noqa: F401  (mmdet does not import without it)

@@ -1,0 +1,76 @@
+"""Deformable convolution: a gather and one matrix product on the CPU, torchvision elsewhere."""
+
+import torch
+import torch.nn.functional as F
+import torchvision
+from torch import Tensor
+from torch.nn.modules.utils import _pair
+
+from mmrsdet.ops.gather import weighted_gather
+from mmrsdet.ops.kernels import sum_dtype
+
+Pair = int | tuple[int, int]
+
+
+def deform_conv2d(
+    input: Tensor,
+    offset: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    mask: Tensor | None = None,
+) -> Tensor:
+    """`torchvision.ops.deform_conv2d`, with its arguments. Positions stay in float32."""
+    stride, padding, dilation = _pair(stride), _pair(padding), _pair(dilation)
+    if input.device.type != "cpu":
+        return torchvision.ops.deform_conv2d(
+            input, offset, weight, bias, stride, padding, dilation, mask
+        )
+    images, channels, height, width = input.shape
+    out_channels, group_channels, kernel_h, kernel_w = weight.shape
+    out_h, out_w = offset.shape[2:]
+    points = kernel_h * kernel_w
+    offset_groups = offset.shape[1] // (2 * points)
+    groups = channels // group_channels
+
+    # Positions are indexed (image, output y, output x, kernel y, kernel x, offset group).
+    grouped = (images, offset_groups, kernel_h, kernel_w, -1, out_h, out_w)
+    order = (4, 0, 5, 6, 2, 3, 1)
+    shift_y, shift_x = offset.to(sum_dtype(input.dtype)).reshape(grouped).permute(order)
+    y = _grid(height, out_h, kernel_h, stride[0], padding[0], dilation[0])
+    x = _grid(width, out_w, kernel_w, stride[1], padding[1], dilation[1])
+    ys, y_weights = _neighbours(shift_y + y[:, None, :, None, None], height)
+    xs, x_weights = _neighbours(shift_x + x[None, :, None, :, None], width)
+    if mask is not None:
+        y_weights = y_weights * mask.reshape(grouped).permute(order)
+    first_pixel = torch.arange(images).view(-1, 1, 1, 1, 1, 1) * (height * width)
+    rows = ((first_pixel + ys * width)[:, None] + xs) * offset_groups + torch.arange(offset_groups)
+    weights = y_weights[:, None] * x_weights
+
+    table = input.permute(0, 2, 3, 1).reshape(-1, channels // offset_groups)
+    columns = weighted_gather(table, rows.reshape(4, -1).T, weights.reshape(4, -1).T)
+    columns = columns.view(images, out_h, out_w, points, groups, group_channels).transpose(3, 4)
+    columns = columns.reshape(images, out_h, out_w, -1).permute(0, 3, 1, 2)
+    # As a 1x1 convolution, which runs faster than `mm` in float32.
+    matrix = weight.permute(0, 2, 3, 1).reshape(out_channels, -1, 1, 1).to(input.dtype)
+    return F.conv2d(columns, matrix, bias if bias is None else bias.to(input.dtype), groups=groups)
+
+
+def _grid(size: int, outputs: int, kernel: int, stride: int, padding: int, dilation: int) -> Tensor:
+    """Where a plain convolution reads along one axis: (outputs, kernel)."""
+    expected = (size + 2 * padding - dilation * (kernel - 1) - 1) // stride + 1
+    if outputs != expected:
+        raise ValueError(f"the offsets have {outputs} positions where the output has {expected}")
+    return torch.arange(outputs)[:, None] * stride - padding + torch.arange(kernel) * dilation
+
+
+def _neighbours(position: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The two pixels around each position and their weights, which are 0 outside the map."""
+    position = position.contiguous()
+    before = position.detach().floor()
+    pixels = torch.stack([before, before + 1])
+    fraction = position - before
+    inside = (pixels >= 0) & (pixels < size)
+    return pixels.long().clamp_(0, size - 1), torch.stack([1 - fraction, fraction]) * inside

@@ -1,0 +1,83 @@
+"""What the CPU kernels share: zero-copy views of tensors, bfloat16 and torch's thread count."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numba import types
+from numba.extending import intrinsic, overload
+from torch import Tensor
+
+# Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
+VECTOR_MATH = {"contract", "reassoc"}
+# One cache line of float32, so that two threads never write to the same one.
+CHANNEL_BLOCK = 16
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    """View a CPU tensor. NumPy has no bfloat16, so that comes as its bits: see `load`."""
+    tensor = tensor.detach()
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def kernel_input(tensor: Tensor) -> Tensor:
+    """The kernels read every float type but float16."""
+    return tensor.float() if tensor.dtype == torch.float16 else tensor
+
+
+def sum_dtype(dtype: torch.dtype) -> torch.dtype:
+    return torch.promote_types(dtype, torch.float32)
+
+
+def use_torch_threads() -> int:
+    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    before = torch.get_num_threads()
+    numba.set_num_threads(threads)
+    # Starting Numba's pool resets the OpenMP thread count, which torch may share.
+    if torch.get_num_threads() != before:
+        torch.set_num_threads(before)
+    return threads
+
+
+@numba.njit(cache=True)
+def channel_share(channels: int, share: int, shares: int) -> tuple[int, int]:
+    """The channels of one thread. Scattering by channel needs no locks and is repeatable."""
+    width = -(-channels // (shares * CHANNEL_BLOCK)) * CHANNEL_BLOCK
+    return min(share * width, channels), min((share + 1) * width, channels)
+
+
+@intrinsic
+def _same_bits(typing_context: Any, value: Any) -> Any:
+    result = types.float32 if value == types.uint32 else types.uint32
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(value), generate
+
+
+def load(value: Any) -> Any:
+    """In a kernel: an element of an `as_array` view, as a number."""
+
+
+def stored(value: Any, array: np.ndarray) -> Any:
+    """In a kernel: a number, as an element of the `as_array` view `array`."""
+
+
+@overload(load, inline="always")
+def _load(value: Any) -> Callable:
+    if value == types.uint16:
+        return lambda value: _same_bits(np.uint32(np.uint32(value) << np.uint32(16)))  # type: ignore[call-arg]
+    return lambda value: value
+
+
+@overload(stored)
+def _stored(value: Any, array: Any) -> Callable:
+    def nearest_bfloat16(value: Any, array: Any) -> Any:
+        bits = _same_bits(np.float32(value))  # type: ignore[call-arg]
+        to_even = np.uint32(0x7FFF) + ((bits >> np.uint32(16)) & np.uint32(1))
+        return np.uint16(np.uint32(bits + to_even) >> np.uint32(16))
+
+    return nearest_bfloat16 if array.dtype == types.uint16 else lambda value, array: value
