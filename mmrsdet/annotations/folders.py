@@ -12,6 +12,11 @@ IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".
 SEARCH_DEPTH = 3
 
 
+def prefix_of(folder: Path) -> str:
+    """The text that the paths in `folder` start with: joining strings is far faster than Paths."""
+    return str(folder / "x")[:-1]
+
+
 def subfolders(folder: Path, pattern: str = ".*") -> list[Path]:
     """The folders in `folder` whose `plain` name matches `pattern`."""
     with os.scandir(folder) as entries:
@@ -19,7 +24,9 @@ def subfolders(folder: Path, pattern: str = ".*") -> list[Path]:
     return [
         folder / name
         for name in sorted(names)
-        if not name.startswith((".", "__MACOSX")) and re.fullmatch(pattern, plain(name))
+        if not name.startswith((".", "__MACOSX"))
+        and re.fullmatch(pattern, plain(name))
+        and os.access(folder / name, os.R_OK | os.X_OK)
     ]
 
 
@@ -32,28 +39,28 @@ def with_descendants(folders: Iterable[Path], depth: int = 2) -> list[Path]:
     return found
 
 
-def find_dataset(root: Path, is_dataset: Callable[[Path], object], expected: str) -> Path:
-    """The one folder at or just below `root` that `is_dataset` accepts."""
+def find_dataset(root: Path, expected: str, *tests: Callable[[Path], object]) -> Path:
+    """The highest folder at or below `root` that passes a test. Later tests are laxer."""
     remedy = f"give the unpacked folder that holds {expected}"
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; {remedy}")
-    level = [root]
-    for _ in range(SEARCH_DEPTH + 1):
-        level = [folder for folder in level if os.access(folder, os.R_OK | os.X_OK)]
-        found = list({folder.resolve(): folder for folder in level if is_dataset(folder)}.values())
-        if len(found) > 1:
-            raise InputError(f"both {found[0]} and {found[1]} hold the dataset; give one of them")
-        if found:
-            return found[0]
-        level = [child for folder in level for child in subfolders(folder)]
-    raise InputError(f"found no dataset in {root}; {remedy}")
+    for test in tests:
+        level = [root]
+        for _ in range(SEARCH_DEPTH + 1):
+            found = list({folder.resolve(): folder for folder in level if test(folder)}.values())
+            if len(found) > 1:
+                raise InputError(f"both {found[0]} and {found[1]} look right; give one of them")
+            if found:
+                return found[0]
+            level = [child for folder in level for child in subfolders(folder)]
+    raise InputError(f"found no labels in {root}; {remedy}")
 
 
 def files_by_stem(folders: Iterable[Path], suffixes: frozenset[str]) -> dict[str, str]:
     """Paths of the files with these suffixes, by name without the suffix."""
     paths: dict[str, str] = {}
     for folder in folders:
-        prefix = str(folder / "x")[:-1]
+        prefix = prefix_of(folder)
         for file in sorted(os.listdir(folder)):
             stem, dot, suffix = file.rpartition(".")
             if file[0] == "." or dot + suffix.lower() not in suffixes:

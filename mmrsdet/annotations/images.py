@@ -1,4 +1,4 @@
-"""Facts about image files that need no decoding."""
+"""Sizes and duplicates of image files, found without decoding them."""
 
 import hashlib
 import os
@@ -11,8 +11,8 @@ import imagesize
 
 def image_size(file: str) -> tuple[int, int] | None:
     """Width and height as OpenCV will decode them, after any EXIF rotation; None if unreadable."""
-    with open(file, "rb") as stream:
-        width, height = imagesize.get(stream)
+    # As bytes, because imagesize would fetch a string that looks like an address.
+    width, height = imagesize.get(os.fsencode(file))
     return (width, height) if min(width, height) > 0 else None
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from mmrsdet.errors import InputError
@@ -26,6 +26,18 @@ class Classes:
         for alias, name in (aliases or {}).items():
             if plain(name) in self._labels:
                 self._labels.setdefault(plain(alias), self._labels[plain(name)])
+
+    @classmethod
+    def found(cls, names: Iterable[str]) -> "Classes":
+        """The classes among `names`, each under its first spelling."""
+        spellings: dict[str, str] = {}
+        for name in names:
+            spellings.setdefault(plain(name), name)
+        return cls(list(spellings.values()))
+
+    def accept(self, names: Iterable[str]) -> bool:
+        """Whether all of `names` are classes; with no classes given, any name is."""
+        return not self.names or all(map(self._labels.__contains__, map(plain, set(names))))
 
     def __contains__(self, name: str) -> bool:
         return plain(name) in self._labels

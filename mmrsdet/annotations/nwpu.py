@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from importlib.resources import files
 
 from mmrsdet.annotations.folders import (
@@ -14,7 +13,8 @@ from mmrsdet.annotations.folders import (
     text_lines,
     with_descendants,
 )
-from mmrsdet.annotations.source import Labels, Source
+from mmrsdet.annotations.per_image import Labels, PerImageSource
+from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
@@ -30,7 +30,7 @@ _COMMA = r"\s*(?:,\s*)?"
 _LINE = re.compile(rf"{_POINT}{_COMMA}{_POINT}{_COMMA}([0-9]{{1,9}})[\s,]*")
 
 
-class NWPU(Source):
+class NWPU(PerImageSource):
     """`negatives` adds the images with no object, named `negative_001` and so on."""
 
     CLASSES = (
@@ -59,14 +59,14 @@ class NWPU(Source):
     def scan(self) -> None:
         self._folder = find_dataset(
             self.root,
-            lambda folder: subfolders(folder, _LABEL_FOLDER),
             "'ground truth' and 'positive image set'",
+            lambda folder: subfolders(folder, _LABEL_FOLDER),
         )
         self.label_files.update(self._files("ground truth", _LABEL_FOLDER, frozenset({".txt"})))
         self.image_files.update(self._images("positive"))
         if self.negatives:
             for stem, file in self._images("negative").items():
-                self.label_files[NEGATIVE + stem] = None
+                self.label_files[NEGATIVE + stem] = ""
                 self.image_files[NEGATIVE + stem] = file
 
     def _images(self, kind: str) -> dict[str, str]:
@@ -84,7 +84,8 @@ class NWPU(Source):
         return str(self._folder / "positive image set" / f"{name}.jpg")
 
     def parse(self, file: str) -> Labels:
-        classes, corners = [], []
+        classes: list[str] = []
+        corners: list[float] = []
         for number, line in text_lines(file):
             where = f"{file}, line {number}"
             match = _LINE.fullmatch(line)
@@ -101,7 +102,7 @@ class NWPU(Source):
             if classes[-1] not in self.classes:
                 raise InputError(f"{where}: {self.classes.unknown(classes[-1])}")
             corners += map(float, match.groups()[:4])
-        return Labels(classes, corners, [False] * len(classes))
+        return Labels(tuple(classes), tuple(corners), (False,) * len(classes))
 
     def image_number(self, name: str) -> int | None:
         number = super().image_number(name.removeprefix(NEGATIVE))
@@ -109,8 +110,7 @@ class NWPU(Source):
             return FIRST_NEGATIVE_ID + number
         return number
 
-    @cached_property
-    def parts(self) -> dict[str, list[str]]:
+    def own_partition(self) -> Partition:
         """Negative images are dealt apart, so that they never move a positive one."""
         positives = sorted(name for name, file in self.label_files.items() if file)
         part_of = self._stored_parts(positives)
@@ -121,7 +121,8 @@ class NWPU(Source):
                 part_of |= dict.fromkeys(members, part)
         for group in self.duplicates:
             part_of |= dict.fromkeys(group, part_of[group[0]])
-        return {part: sorted(n for n in part_of if part_of[n] == part) for part in PARTS}
+        parts = {part: [name for name in part_of if part_of[name] == part] for part in PARTS}
+        return Partition(self.protocol + (" with negatives" if negatives else ""), parts)
 
     def _stored_parts(self, names: Sequence[str]) -> dict[str, str]:
         """Each image's part in the packaged lists, unless this is other data in NWPU's form."""

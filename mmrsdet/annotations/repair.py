@@ -1,5 +1,6 @@
 """The rules for faulty boxes and sizes, which every format shares."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,8 @@ import numpy as np
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.images import image_size
-from mmrsdet.annotations.select import select_boxes
+
+UNREADABLE = "cannot be read as an image; replace it, or remove it and its labels"
 
 
 def repair(
@@ -33,28 +35,32 @@ def repair(
     xywh, area = truth.xywh.copy(), truth.area.copy()
     xywh[clipped] = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])[clipped]
     area[clipped] = np.minimum(area[clipped], xywh[clipped, 2] * xywh[clipped, 3])
-    return select_boxes(replace(truth, xywh=xywh, area=area), has_area), findings
+    return replace(truth, xywh=xywh, area=area).select(has_area), findings
 
 
 def describe_box(truth: Truth, row: int) -> str:
     x, y, width, height = truth.xywh[row]
-    return f"{truth.classes[truth.label[row]]} ({x:g},{y:g}),({x + width:g},{y + height:g})"
+    box = f"{truth.classes[truth.label[row]]} ({x:g},{y:g}),({x + width:g},{y + height:g})"
+    return f"{box} on {os.path.basename(truth.image_files[truth.image[row]])}"
 
 
 def _with_real_sizes(
     truth: Truth, label_files: Sequence[str], image_files: Sequence[str | None]
 ) -> tuple[Truth, list[Finding]]:
+    declared = truth.image_sizes
+    measured = [image_size(file) if file else None for file in image_files]
+    known = np.array([size is not None for size in measured], bool)
+    sizes = declared.copy()
+    sizes[known] = np.reshape([size for size in measured if size], (-1, 2))
     findings = []
-    sizes = truth.image_sizes.tolist()
-    for index, file in enumerate(image_files):
-        if file is None:
-            findings.append(Finding(Fault.NO_IMAGE, truth.image_files[index]))
-        elif (real := image_size(file)) is None:
-            findings.append(Finding(Fault.BROKEN_IMAGE, file, "not an image; replace or remove it"))
+    for index in np.flatnonzero(~known).tolist():
+        if file := image_files[index]:
+            findings.append(Finding(Fault.BROKEN_IMAGE, file, UNREADABLE))
         else:
-            width, height = sizes[index]
-            if (width or height) and (width, height) != real:
-                detail = f"declares {width} x {height}, but {file} is {real[0]} x {real[1]}"
-                findings.append(Finding(Fault.WRONG_SIZE, label_files[index], detail))
-            sizes[index] = real
-    return replace(truth, image_sizes=np.array(sizes, np.int32).reshape(-1, 2)), findings
+            findings.append(Finding(Fault.NO_IMAGE, truth.image_files[index]))
+    for index in np.flatnonzero(declared.any(axis=1) & (declared != sizes).any(axis=1)).tolist():
+        detail = "{} is declared as {} x {} but is {} x {}".format(
+            os.path.basename(truth.image_files[index]), *declared[index], *sizes[index]
+        )
+        findings.append(Finding(Fault.WRONG_SIZE, label_files[index], detail))
+    return replace(truth, image_sizes=sizes), findings

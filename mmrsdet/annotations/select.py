@@ -4,17 +4,33 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Truth
 
-_BOX_FIELDS = ("image", "label", "xywh", "area", "crowd", "ignore")
+
+def first_boxes(truth: Truth) -> list[int]:
+    """With boxes grouped by image, those of image i are the rows from entry i up to entry i + 1."""
+    return np.searchsorted(truth.image, np.arange(len(truth.image_ids) + 1)).tolist()
 
 
-def select_boxes(truth: Truth, rows: NDArray) -> Truth:
-    return replace(truth, **{field: getattr(truth, field)[rows] for field in _BOX_FIELDS})
+def join(truths: Sequence[Truth]) -> Truth:
+    """The images of several `Truth`s that have the same classes, one after another."""
+    offsets = accumulate((len(truth.image_ids) for truth in truths[:-1]), initial=0)
+    truths = [replace(t, image=t.image + offset) for t, offset in zip(truths, offsets, strict=True)]
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(truth, name) for truth in truths])
+        for name in (*Truth._columns, "image_sizes")
+    }
+    return replace(
+        truths[0],
+        image_ids=[each for truth in truths for each in truth.image_ids],
+        image_files=[each for truth in truths for each in truth.image_files],
+        **arrays,
+    )
 
 
 def select_images(truth: Truth, images: Sequence[int]) -> Truth:
@@ -24,7 +40,7 @@ def select_images(truth: Truth, images: Sequence[int]) -> Truth:
     image = position[truth.image]
     rows = np.argsort(image, kind="stable")[np.count_nonzero(image < 0) :]
     return replace(
-        select_boxes(replace(truth, image=image), rows),
+        replace(truth, image=image).select(rows),
         image_ids=[truth.image_ids[index] for index in images],
         image_files=[truth.image_files[index] for index in images],
         image_sizes=truth.image_sizes[list(images)],

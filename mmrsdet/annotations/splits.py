@@ -1,5 +1,7 @@
 """Split names, protocols and users' lists of images."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
@@ -9,6 +11,12 @@ from mmrsdet.errors import InputError
 SPLITS = ("train", "val", "trainval", "test", "all")
 PROTOCOLS = ("20-20-60", "50-20-30", "60-20-20")
 _SUFFIXES = IMAGE_SUFFIXES | {".xml", ".txt"}
+_PADDING = "\"',; \t"
+_PART_WORDS = {
+    **dict.fromkeys(("train", "training", "trainval"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 def protocol_shares(protocol: str) -> list[int]:
@@ -18,28 +26,51 @@ def protocol_shares(protocol: str) -> list[int]:
     return [int(share) for share in protocol.split("-")]
 
 
-def read_list(file: Path, known: Collection[str], allow_unknown: bool = False) -> list[str]:
-    """The image names in a file with one name, file name or path on each line."""
-    # Spreadsheets turn 00123 into 123.
-    by_number: dict[str, list[str]] = {}
-    for name in filter(str.isdecimal, known):
-        by_number.setdefault(name.lstrip("0"), []).append(name)
+def part_named_in(path: str) -> str | None:
+    """The part that a path such as valid/a.json or instances_train2017.json names, if only one."""
+    words = re.findall("[a-z]+", path.lower())
+    parts = {_PART_WORDS[word] for word in words if word in _PART_WORDS}
+    return parts.pop() if len(parts) == 1 else None
+
+
+def read_list(file: Path, known: Collection[str], allow_absent: bool = False) -> list[str]:
+    """The images in a file with a name, file name or path on each line.
+
+    `allow_absent` keeps numbers that are not `known`, for lists of a partly copied dataset.
+    """
+    lines = text_lines(file)
+    if all(line in known for _, line in lines):
+        return list(dict.fromkeys(line for _, line in lines))
+    by_key = defaultdict(list)
+    for name in known:
+        by_key[_key(name)].append(name)
     names = []
-    for number, line in text_lines(file):
-        name = line if line in known else _image_name(line)
-        if name not in known and len(padded := by_number.get(name.lstrip("0"), [])) == 1:
-            name = padded[0]
-        if name and name not in known and not (allow_unknown and name.isdecimal()):
-            raise InputError(
-                f"{file}, line {number}: the dataset has no image {line[:80]!r}; "
-                "write one image name on each line, or remove this one"
+    for number, line in lines:
+        key = _key(line)
+        matches = [line] if line in known else by_key.get(key, [])
+        if len(matches) > 1:
+            path = "/" + line.strip(_PADDING).replace("\\", "/")
+            matches = [name for name in matches if path.endswith(f"/{name}")] or matches
+        if not matches and allow_absent and key.isdecimal():
+            matches = [line]
+        if key and len(matches) != 1:
+            problem = (
+                f"could be {' or '.join(sorted(matches)[:2])}"
+                if matches
+                else "is no image of the dataset"
             )
-        if name:
-            names.append(name)
+            raise InputError(
+                f"{file}, line {number}: {line[:80]!r} {problem}; "
+                "write one image name on each line, with no heading"
+            )
+        names += matches
     return list(dict.fromkeys(names))
 
 
-def _image_name(line: str) -> str:
-    file = line.strip("\"',; \t").replace("\\", "/").rpartition("/")[2]
+def _key(name: str) -> str:
+    """A name without its folder, suffix or leading zeros, which spreadsheets strip."""
+    file = name.strip(_PADDING).replace("\\", "/").rpartition("/")[2].casefold()
     stem, dot, suffix = file.rpartition(".")
-    return stem if dot + suffix.lower() in _SUFFIXES else file
+    if dot + suffix in _SUFFIXES:
+        file = stem
+    return (file.lstrip("0") or "0") if file.isdecimal() else file

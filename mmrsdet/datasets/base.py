@@ -11,25 +11,41 @@ from mmengine.logging import print_log
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.findings import summarise
-from mmrsdet.annotations.select import select_images, stamp
-from mmrsdet.annotations.source import Reading, Source
+from mmrsdet.annotations.select import first_boxes, select_images, stamp
+from mmrsdet.annotations.source import Source
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 
 
 class TruthDataset(BaseDetDataset):
-    """Subclasses supply `read`. Samples are built on demand from its arrays.
+    """A split of `SOURCE`. Samples are built on demand from its arrays.
 
     After loading, `metainfo` holds `classes`, `split`, `fingerprint` and the median `image_size`.
     Images that are missing from disk are left out, and `split` then says how many remain.
+
+    Args:
+        data_root: The dataset as unpacked, or a folder above it.
+        split: train, val, trainval, test or all, or the path of a text file of image names.
+        protocol: The percentages of train, val and test, where the data has no split of its own.
     """
 
-    def __init__(self, data_root: StrPath, **kwargs: Any) -> None:
+    SOURCE: ClassVar[type[Source]]
+
+    def __init__(
+        self, data_root: StrPath, split: StrPath, protocol: str | None = None, **kwargs: Any
+    ) -> None:
+        if kwargs.get("ann_file"):
+            raise InputError(
+                f"{type(self).__name__} finds its labels in data_root and takes no ann_file; "
+                "choose the images with split"
+            )
+        self.split = split
+        self.protocol = protocol
         # Serialising saves workers from copying per-box objects, and flat arrays have none.
         super().__init__(data_root=os.fspath(data_root), **kwargs | {"serialize_data": False})
 
-    def read(self) -> Reading:
-        raise NotImplementedError
+    def source_options(self) -> dict[str, Any]:
+        return {"protocol": self.protocol, "classes": self._metainfo.get("classes")}
 
     @property
     def truth(self) -> Truth:
@@ -52,7 +68,7 @@ class TruthDataset(BaseDetDataset):
         return subset
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        reading = self.read()
+        reading = self.SOURCE(self.data_root, **self.source_options()).read(self.split)
         self._whole = truth = reading.truth
         self._metainfo["classes"] = tuple(truth.classes)
         for paragraph in summarise(reading.findings, examples=3):
@@ -66,7 +82,7 @@ class TruthDataset(BaseDetDataset):
             )
         median = np.median(truth.image_sizes[present], axis=0)
         self._metainfo["image_size"] = tuple(median.astype(int).tolist())
-        self._first_box = np.searchsorted(truth.image, np.arange(len(truth.image_ids) + 1))
+        self._first_box = first_boxes(truth)
         return [{"position": position} for position in present]
 
     def filter_data(self) -> list[dict[str, Any]]:
@@ -107,28 +123,3 @@ class TruthDataset(BaseDetDataset):
             truth = stamp(select_images(truth, positions), title)
         self._truth = truth
         self._metainfo.update(split=truth.split, fingerprint=truth.fingerprint)
-
-
-class SplitDataset(TruthDataset):
-    """A dataset with one label file an image.
-
-    Args:
-        data_root: The download as unpacked, or a folder above it.
-        split: train, val, trainval, test or all, or the path of a text file of image names.
-        protocol: The percentages of train, val and test, where the data has no lists of its own.
-    """
-
-    SOURCE: ClassVar[type[Source]]
-
-    def __init__(
-        self, data_root: StrPath, split: StrPath, protocol: str | None = None, **kwargs: Any
-    ) -> None:
-        self.split = split
-        self.protocol = protocol
-        super().__init__(data_root, **kwargs)
-
-    def source_options(self) -> dict[str, Any]:
-        return {"protocol": self.protocol, "classes": self._metainfo.get("classes")}
-
-    def read(self) -> Reading:
-        return self.SOURCE(self.data_root, **self.source_options()).read(self.split)

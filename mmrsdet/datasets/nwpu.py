@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 from mmdet.registry import DATASETS
 
 from mmrsdet.annotations.nwpu import NWPU
-from mmrsdet.datasets.base import SplitDataset
+from mmrsdet.datasets.base import TruthDataset
 
 
 @DATASETS.register_module()
-class NWPUDataset(SplitDataset):
+class NWPUDataset(TruthDataset):
     """NWPU VHR-10 (Cheng, Han, Zhou and Guo): 650 images with 3,896 boxes in ten classes.
 
     The splits are fixed lists, 20-20-60 by default. `negatives=True` adds the 150 images that

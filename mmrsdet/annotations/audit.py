@@ -1,0 +1,120 @@
+"""What a dataset holds, and all that is wrong with it."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmrsdet.annotations.arrays import Truth
+from mmrsdet.annotations.findings import Fault, Finding
+from mmrsdet.annotations.pixels import is_intact
+from mmrsdet.annotations.repair import UNREADABLE, describe_box
+from mmrsdet.annotations.select import select_images, stamp
+from mmrsdet.annotations.source import Reading, Source
+
+FORMAT_VERSION = 1
+DENSEST = 10
+# COCO's bounds between small, medium and large, as the side of a square.
+_SIZE_BOUNDS = (32, 96)
+
+
+@dataclass(frozen=True)
+class Audit:
+    reading: Reading
+    findings: list[Finding]
+    # Plain values, ready for JSON.
+    report: dict[str, Any]
+
+
+def audit(source: Source, decode_images: bool = True) -> Audit:
+    """Read all of `source` without stopping at a faulty file."""
+    findings = source.tolerate_broken_labels()
+    reading = source.read_names(source.label_files, "all")
+    truth = reading.truth
+    findings += reading.findings + _doubled_boxes(reading, source) + source.leaks(source.duplicates)
+    if decode_images:
+        findings += _undecodable(reading)
+    partition = source.partition
+    position = {name: index for index, name in enumerate(reading.names)}
+    splits = {}
+    for part, names in partition.parts.items():
+        labelled = sorted({name for name in names if name in source.label_files})
+        part_truth = select_images(truth, [position[name] for name in labelled])
+        # COCO files that reuse ids keep them in each part, but not in the whole.
+        ids = source.as_written(labelled).image_ids
+        splits[part] = _counts(
+            stamp(replace(part_truth, image_ids=ids), f"{partition.title}/{part}")
+        )
+        findings += source.absent(names)
+    boxes_per_image = np.bincount(truth.image, minlength=len(truth.image_ids))
+    densest = np.argsort(-boxes_per_image, kind="stable")[:DENSEST]
+    sides = np.sqrt(truth.xywh[:, 2] * truth.xywh[:, 3])
+    report = {
+        "format_version": FORMAT_VERSION,
+        **_counts(truth),
+        "splits": splits,
+        "box_sizes": _box_sizes(sides),
+        "box_sizes_by_class": {
+            name: _box_sizes(sides[truth.label == label])
+            for label, name in enumerate(truth.classes)
+        },
+        "densest": [{"image": reading.names[i], "boxes": int(boxes_per_image[i])} for i in densest],
+        "duplicates": source.duplicates,
+        "findings": {
+            fault.name.lower(): [
+                {"file": each.file, "detail": each.detail}
+                for each in findings
+                if each.fault is fault
+            ]
+            for fault in Fault
+        },
+    }
+    return Audit(reading, findings, report)
+
+
+def _counts(truth: Truth) -> dict[str, Any]:
+    boxes = np.bincount(truth.label, minlength=len(truth.classes)).tolist()
+    return {
+        "split": truth.split,
+        "fingerprint": truth.fingerprint,
+        "images": len(truth.image_ids),
+        "boxes": len(truth),
+        "ignored_boxes": int(np.count_nonzero(truth.ignore | truth.crowd)),
+        "classes": dict(zip(truth.classes, boxes, strict=True)),
+    }
+
+
+def _box_sizes(sides: NDArray[np.float64]) -> dict[str, float] | None:
+    if not len(sides):
+        return None
+    extremes = np.percentile(sides, (0, 50, 100)).round(1).tolist()
+    counts = np.bincount(np.digitize(sides, _SIZE_BOUNDS), minlength=3).tolist()
+    keys = ("min", "median", "max", "small", "medium", "large")
+    return dict(zip(keys, extremes + counts, strict=True))
+
+
+def _doubled_boxes(reading: Reading, source: Source) -> list[Finding]:
+    truth = reading.truth
+    rows = np.column_stack([truth.image, truth.label, truth.xywh])
+    order = np.lexsort(rows.T[::-1])
+    repeats = order[1:][(np.diff(rows[order], axis=0) == 0).all(axis=1)]
+    files = (source.label_files[reading.names[image]] for image in truth.image[repeats])
+    return [
+        Finding(Fault.DOUBLED, file, describe_box(truth, row))
+        for file, row in zip(files, repeats, strict=True)
+    ]
+
+
+def _undecodable(reading: Reading) -> list[Finding]:
+    """Images with a sound header and damaged pixels, as an interrupted download leaves them."""
+    reported = {each.file for each in reading.findings if each.fault is Fault.BROKEN_IMAGE}
+    files = [file for file in reading.image_paths if file and file not in reported]
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        return [
+            Finding(Fault.BROKEN_IMAGE, file, UNREADABLE)
+            for file, intact in zip(files, pool.map(is_intact, files), strict=True)
+            if not intact
+        ]

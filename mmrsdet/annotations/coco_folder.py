@@ -1,0 +1,207 @@
+"""A user's own folder of images and COCO JSON."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from mmrsdet.annotations.arrays import Id, Truth
+from mmrsdet.annotations.coco import read_truth
+from mmrsdet.annotations.folders import IMAGE_SUFFIXES, SEARCH_DEPTH, with_descendants
+from mmrsdet.annotations.names import Classes
+from mmrsdet.annotations.select import join, select_images
+from mmrsdet.annotations.source import Partition, Source
+from mmrsdet.annotations.splits import part_named_in
+from mmrsdet.annotations.stratify import PARTS
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath
+
+AnnotationFiles = StrPath | Mapping[str, StrPath]
+_WHOLE = "all"
+
+
+class COCO(Source):
+    """The classes are the files' categories, matched by name.
+
+    `annotations` is one JSON file, which `protocol` divides, or a mapping from train, val and
+    test to a file each; paths are relative to the root. By default they are found by their names.
+    """
+
+    DEFAULT_PROTOCOL = "60-20-20"
+
+    def __init__(
+        self,
+        root: StrPath,
+        protocol: str | None = None,
+        classes: Sequence[str] | None = None,
+        annotations: AnnotationFiles | None = None,
+    ) -> None:
+        self._annotations = annotations
+        super().__init__(root, protocol, classes)
+
+    def scan(self) -> None:
+        if not self.root.is_dir():
+            raise InputError(f"{self.root} is not a folder; give the one with the images and JSON")
+        self._json_of_part = self._json_files()
+        self._truths = {
+            file: read_truth(file) for file in dict.fromkeys(self._json_of_part.values())
+        }
+        self._place: dict[str, tuple[Path, int]] = {}
+        for part, file in reversed(self._json_of_part.items()):
+            if str(file) not in self.label_files.values():
+                self._add_images(file, part)
+        used = set(self.image_files.values())
+        folders = {os.path.dirname(path) for path in used}
+        for path in self._files_on_disk(IMAGE_SUFFIXES):
+            if str(path) not in used and os.path.dirname(path) in folders:
+                self.image_files[self._relative(path)] = str(path)
+
+    def _files_on_disk(self, suffixes: frozenset[str]) -> list[Path]:
+        return [path for path in self._listing if path.suffix.lower() in suffixes]
+
+    @cached_property
+    def _listing(self) -> list[Path]:
+        folders = with_descendants([self.root], SEARCH_DEPTH)
+        return [f / name for f in folders for name in sorted(os.listdir(f)) if name[0] != "."]
+
+    def _json_files(self) -> dict[str, Path]:
+        given = self._annotations
+        if given is not None and not isinstance(given, Mapping):
+            return {_WHOLE: self.root / given}
+        if given:
+            if not given.keys() <= set(PARTS):
+                raise InputError(f"annotations has the keys {list(given)}; use {', '.join(PARTS)}")
+            return {part: self.root / given[part] for part in PARTS if part in given}
+        found = self._files_on_disk(frozenset({".json"}))
+        found = [path for path in found if path.name.startswith("instances")] or found
+        if len(found) == 1:
+            return {_WHOLE: found[0]}
+        parts = [part_named_in(self._relative(path)) for path in found]
+        counts = Counter(filter(None, parts))
+        if len(counts) < 2 or max(counts.values()) > 1:
+            seen = ", ".join(map(self._relative, found[:8])) or "none"
+            raise InputError(
+                f"cannot tell which JSON files in {self.root} hold the labels (found: {seen}); "
+                "name them train.json, val.json and test.json, or set annotations='FILE' or "
+                "annotations=dict(train='FILE', val='FILE') in the config"
+            )
+        return {part: found[parts.index(part)] for part in PARTS if part in counts}
+
+    def _add_images(self, file: Path, part: str) -> None:
+        truth = self._truths[file]
+        written = [PurePosixPath(name.replace("\\", "/")) for name in truth.image_files]
+        namesakes = Counter(path.name for path in written)
+        for position, file_name in enumerate(written):
+            if not file_name.name:
+                raise InputError(f"{file}: image {truth.image_ids[position]!r} needs a file_name")
+            path = self._find_image(file_name, file, part, namesakes[file_name.name] == 1)
+            name = self._relative(path) if path else f"{file_name} in {self._relative(file)}"
+            if name in self._place:
+                raise InputError(
+                    f"{name} is listed in {self._place[name][0]} and again in {file}; list each "
+                    "image once, or add the missing one of the same name"
+                )
+            self._place[name] = file, position
+            self.label_files[name] = str(file)
+            if path:
+                self.image_files[name] = str(path)
+
+    def _find_image(
+        self, file_name: PurePosixPath, file: Path, part: str, unique: bool
+    ) -> Path | None:
+        """Labelling tools write paths from any folder, or those of another machine."""
+        for path in (file.parent / file_name, self.root / file_name):
+            if path.is_file():
+                return path
+        candidates = self._images_by_name.get(file_name.name, [])
+        tail = file_name.parts
+        exact = [path for path in candidates if path.parts[-len(tail) :] == tail]
+        candidates = exact or (candidates if unique else [])
+        in_part = [
+            path for path in candidates if part_named_in(self._relative(path.parent)) == part
+        ]
+        candidates = in_part or candidates
+        if len(candidates) > 1 and len({path.read_bytes() for path in candidates}) > 1:
+            raise InputError(
+                f"{file}: {file_name} could be {candidates[0]} or {candidates[1]}; "
+                f"write its file_name as a path from {self.root}"
+            )
+        return candidates[0] if candidates else None
+
+    @cached_property
+    def _images_by_name(self) -> Mapping[str, list[Path]]:
+        paths = defaultdict(list)
+        for path in self._files_on_disk(IMAGE_SUFFIXES):
+            paths[path.name].append(path)
+        return paths
+
+    def _relative(self, path: Path) -> str:
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+    @cached_property
+    def classes(self) -> Classes:
+        if self.given_classes.names:
+            return self.given_classes
+        return Classes.found(name for truth in self._truths.values() for name in truth.classes)
+
+    def own_partition(self) -> Partition | None:
+        if _WHOLE in self._json_of_part:
+            return None
+        parts = {
+            part: [
+                n for n, (file, _) in self._place.items() if file == self._json_of_part.get(part)
+            ]
+            for part in PARTS
+        }
+        return Partition("files", parts)
+
+    def as_written(self, names: Sequence[str]) -> Truth:
+        """With the files' own ids, so that results can be scored against them.
+
+        Where files that are read together reuse image ids, the images' paths replace them.
+        """
+        members = defaultdict(list)
+        for name in names:
+            members[self._place[name][0]].append(name)
+        pieces = [
+            select_images(self._relabelled(file), [self._place[name][1] for name in members[file]])
+            for file in members or list(self._truths)[:1]
+        ]
+        position = {
+            name: i for i, name in enumerate(n for group in members.values() for n in group)
+        }
+        truth = select_images(join(pieces), [position[name] for name in names])
+        distinct = len(set(truth.image_ids)) == len(names)
+        files = zip(names, truth.image_files, strict=True)
+        return replace(
+            truth,
+            image_ids=truth.image_ids if distinct else list(names),
+            image_files=[name if name in self.image_files else file for name, file in files],
+        )
+
+    def _relabelled(self, file: Path) -> Truth:
+        truth, classes = self._truths[file], self.classes
+        used = set(truth.label.tolist())
+        labels = np.zeros(len(truth.classes), np.int32)
+        ids: dict[int, Id] = {}
+        for old, (name, category_id) in enumerate(
+            zip(truth.classes, truth.category_ids, strict=True)
+        ):
+            if name in classes:
+                labels[old] = classes[name]
+                if old in used or classes[name] not in ids:
+                    ids[classes[name]] = category_id
+            elif old in used:
+                raise InputError(f"{file}, category {category_id!r}: {classes.unknown(name)}")
+        spare = (number for number in count(1) if number not in truth.category_ids)
+        return replace(
+            truth,
+            label=labels[truth.label],
+            classes=list(classes.names),
+            category_ids=[ids[i] if i in ids else next(spare) for i in range(len(classes.names))],
+        )

@@ -1,0 +1,63 @@
+"""One picture of several images with their boxes, for checking labels by eye."""
+
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from mmrsdet.annotations.pixels import decode
+from mmrsdet.annotations.select import first_boxes
+from mmrsdet.annotations.source import Reading
+from mmrsdet.drawing import class_colours, draw_boxes
+
+CELL = 400
+CAPTION = 16
+COLUMNS = 4
+MAX_IMAGES = 24
+
+
+def contact_sheet(reading: Reading) -> Image.Image | None:
+    """Images of every class in turn, or None if no labelled image can be read."""
+    first = first_boxes(reading.truth)
+    cells = (_cell(reading, image, first) for image in _examples(reading))
+    drawn = list(islice(filter(None, cells), MAX_IMAGES))
+    if not drawn:
+        return None
+    rows = -(-len(drawn) // COLUMNS)
+    sheet = Image.new("RGB", (min(len(drawn), COLUMNS) * CELL, rows * (CELL + CAPTION)))
+    for index, cell in enumerate(drawn):
+        sheet.paste(cell, (index % COLUMNS * CELL, index // COLUMNS * (CELL + CAPTION)))
+    return sheet
+
+
+def _examples(reading: Reading) -> Iterator[int]:
+    truth = reading.truth
+    present = np.array([path is not None for path in reading.image_paths], bool)[truth.image]
+    by_class = (
+        np.unique(truth.image[present & (truth.label == label)]).tolist()
+        for label in range(len(truth.classes))
+    )
+    in_turn = (image for turn in zip_longest(*by_class) for image in turn if image is not None)
+    return iter(dict.fromkeys(in_turn))
+
+
+def _cell(reading: Reading, image: int, first: list[int]) -> Image.Image | None:
+    pixels = decode(reading.image_paths[image] or "")
+    if pixels is None:
+        return None
+    picture = Image.fromarray(np.ascontiguousarray(pixels[..., ::-1]))
+    scale = (CELL - 4) / max(picture.size)
+    width, height = (max(1, round(side * scale)) for side in picture.size)
+    picture = picture.resize((width, height), reducing_gap=2)
+    boxes = reading.truth.select(np.arange(first[image], first[image + 1]))
+    corners = boxes.corners * scale
+    picture = draw_boxes(picture, corners, class_colours(boxes.label))
+    # One name a class keeps dense images legible.
+    labels, rows = np.unique(boxes.label, return_index=True)
+    names = [boxes.classes[label] for label in labels]
+    picture = draw_boxes(picture, corners[rows], class_colours(labels), names)
+    cell = Image.new("RGB", (CELL, CELL + CAPTION))
+    ImageDraw.Draw(cell).text((2, 2), f"{reading.names[image][-60:]} ({len(boxes)})", "white")
+    cell.paste(picture, (2, CAPTION))
+    return cell

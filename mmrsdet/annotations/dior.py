@@ -1,0 +1,49 @@
+"""DIOR: horizontal boxes in VOC XML, with an official split."""
+
+import os
+from typing import ClassVar
+
+from mmrsdet.annotations.source import Partition
+from mmrsdet.annotations.voc import XMLSource
+
+OFFICIAL_SPLIT = {"train": range(1, 5863), "val": range(5863, 11726), "test": range(11726, 23464)}
+
+
+class DIOR(XMLSource):
+    CLASSES = (
+        "airplane",
+        "airport",
+        "baseball field",
+        "basketball court",
+        "bridge",
+        "chimney",
+        "dam",
+        "expressway service area",
+        "expressway toll station",
+        "golf field",
+        "ground track field",
+        "harbor",
+        "overpass",
+        "ship",
+        "stadium",
+        "storage tank",
+        "tennis court",
+        "train station",
+        "vehicle",
+        "windmill",
+    )
+    ALIASES: ClassVar = {"golf course": "golf field"}
+    EXPECTED = "'Annotations', 'JPEGImages-trainval' and 'JPEGImages-test'"
+    LABEL_FILE = r"[0-9]{5}\.xml"
+
+    def own_partition(self) -> Partition:
+        """The folder's lists, which some mirrors have redrawn, or else the official ranges."""
+        official = {part: [f"{n:05}" for n in span] for part, span in OFFICIAL_SPLIT.items()}
+        listed = self.listed_parts(allow_absent=True) or official
+        if all(set(listed[part]) == set(names) for part, names in official.items()):
+            return Partition("official", official)
+        return Partition("unofficial lists", listed)
+
+    def expected_image(self, name: str) -> str:
+        half = "test" if (self.image_number(name) or 0) in OFFICIAL_SPLIT["test"] else "trainval"
+        return f"{self.prefix}JPEGImages-{half}{os.sep}{name}.jpg"

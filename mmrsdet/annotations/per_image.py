@@ -1,0 +1,104 @@
+"""Datasets with one label file an image, paired by the file name without its suffix."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from mmrsdet.annotations.arrays import Id, Truth
+from mmrsdet.annotations.findings import Fault, Finding
+from mmrsdet.annotations.folders import prefix_of
+from mmrsdet.annotations.names import Classes, plain
+from mmrsdet.annotations.source import Source
+from mmrsdet.errors import InputError
+
+
+class Labels(NamedTuple):
+    """One label file as written. `corners` holds x1, y1, x2, y2 of each box in turn."""
+
+    classes: tuple[str, ...] = ()
+    corners: tuple[float, ...] = ()
+    difficult: tuple[bool, ...] = ()
+    size: tuple[int, int] = (0, 0)
+
+
+class PerImageSource(Source):
+    @abstractmethod
+    def parse(self, file: str) -> Labels:
+        """Read a label file, raising InputError for a broken line or a class that is not given."""
+
+    @abstractmethod
+    def expected_image(self, name: str) -> str:
+        """Where a missing image belongs."""
+
+    def image_number(self, name: str) -> int | None:
+        # Longer numbers do not survive JSON readers that use doubles.
+        return int(name) if name.isdecimal() and len(name) <= 15 else None
+
+    @cached_property
+    def image_ids(self) -> Mapping[str, Id]:
+        """Integers, which every COCO tool accepts, if each name has its own; else the names."""
+        numbers = {name: self.image_number(name) for name in self.label_files}
+        if len(set(numbers.values()) - {None}) == len(numbers):
+            return cast(dict[str, int], numbers)
+        return {name: name for name in numbers}
+
+    @cached_property
+    def classes(self) -> Classes:
+        """The given classes, or else those of all splits together, in alphabetical order."""
+        if self.given_classes.names:
+            return self.given_classes
+        written = {name for image in self.label_files for name in self.labels(image).classes}
+        if not written:
+            raise InputError(f"the label files in {self.root} hold no object; check the folder")
+        return Classes.found(sorted(written, key=lambda name: (plain(name), name)))
+
+    @cached_property
+    def _parsed(self) -> dict[str, Labels]:
+        return {}
+
+    def labels(self, name: str) -> Labels:
+        labels = self._parsed.get(name)
+        if labels is None:
+            file = self.label_files[name]
+            labels = self._parsed[name] = self.parse(file) if file else Labels()
+        return labels
+
+    def tolerate_broken_labels(self) -> list[Finding]:
+        findings = []
+        for name, file in self.label_files.items():
+            try:
+                self.labels(name)
+            except (InputError, OSError) as error:
+                self._parsed[name] = Labels()
+                detail = str(error).removeprefix(file).lstrip(",: ")
+                findings.append(Finding(Fault.BROKEN_LABELS, file, detail))
+        return findings
+
+    def as_written(self, names: Sequence[str]) -> Truth:
+        files = [self.labels(name) for name in names]
+        classes, corners, difficult, sizes = zip(*files, strict=True) if files else ((),) * 4
+        class_names = list(chain.from_iterable(classes))
+        label_of = {name: self.classes[name] for name in set(class_names)}
+        xywh = np.fromiter(chain.from_iterable(corners), np.float64).reshape(-1, 4)
+        xywh[:, 2:] -= xywh[:, :2]
+        # Every path was built from the root, so cutting it off leaves the relative path.
+        root_length = len(prefix_of(self.root))
+        paths = (self.image_files.get(name) or self.expected_image(name) for name in names)
+        return Truth(
+            image=np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, classes))),
+            label=np.fromiter(map(label_of.__getitem__, class_names), np.int32),
+            xywh=xywh,
+            area=xywh[:, 2] * xywh[:, 3],
+            crowd=np.zeros(len(xywh), bool),
+            ignore=np.fromiter(chain.from_iterable(difficult), bool),
+            classes=list(self.classes.names),
+            category_ids=list(range(1, len(self.classes.names) + 1)),
+            image_ids=[self.image_ids[name] for name in names],
+            image_files=[path[root_length:].replace(os.sep, "/") for path in paths],
+            image_sizes=np.array(sizes, np.int32).reshape(-1, 2),
+        )

@@ -1,0 +1,133 @@
+"""Folders of VOC XML: a user's own, and the layout that DIOR's and RSOD's mirrors share."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from mmrsdet.annotations.folders import (
+    IMAGE_SUFFIXES,
+    files_by_stem,
+    find_dataset,
+    prefix_of,
+    subfolders,
+    with_descendants,
+)
+from mmrsdet.annotations.per_image import Labels, PerImageSource
+from mmrsdet.annotations.source import Partition
+from mmrsdet.annotations.splits import part_named_in, read_list
+from mmrsdet.annotations.stratify import PARTS
+from mmrsdet.annotations.voc_xml import read_xml
+
+_LABEL_FOLDER = "(annotation|label|xml|horizontalboundingboxe).*"
+_IMAGE_FOLDER = "(jpeg|png)?(images?|imgs?)(train|val|test|[0-9])*"
+
+
+class XMLSource(PerImageSource):
+    EXPECTED: ClassVar[str] = "'Annotations' and 'JPEGImages'"
+    # Tells this dataset from its neighbours when the root holds several.
+    LABEL_FILE: ClassVar[str] = r"[^.].*\.xml"
+
+    def scan(self) -> None:
+        self.folder = self.find_folder()
+        self.label_files = files_by_stem(self.label_folders(self.folder), frozenset({".xml"}))
+        self.image_files = files_by_stem(self.image_folders(), IMAGE_SUFFIXES)
+        self.prefix = prefix_of(self.folder)
+
+    def find_folder(self) -> Path:
+        return find_dataset(
+            self.root,
+            self.EXPECTED,
+            lambda folder: _holds(self.label_folders(folder), self.LABEL_FILE),
+            lambda folder: _holds(self.label_folders(folder), XMLSource.LABEL_FILE),
+        )
+
+    def homes(self, folder: Path) -> list[Path]:
+        """The folders that hold a label folder and an image folder."""
+        return [folder]
+
+    def label_folders(self, folder: Path) -> list[Path]:
+        """Oriented labels count only where there are no others, and `parse` then refuses them."""
+        found = self._below(folder, f"{_LABEL_FOLDER}|oriented.*")
+        upright = [f for f in found if "oriented" not in str(f.relative_to(folder)).lower()]
+        return upright if _holds(upright, XMLSource.LABEL_FILE) else found
+
+    def image_folders(self) -> list[Path]:
+        return self._below(self.folder, _IMAGE_FOLDER)
+
+    def _below(self, folder: Path, pattern: str) -> list[Path]:
+        homes = self.homes(folder)
+        return with_descendants(child for home in homes for child in subfolders(home, pattern))
+
+    def parse(self, file: str) -> Labels:
+        return read_xml(file, self.given_classes)
+
+    def expected_image(self, name: str) -> str:
+        return f"{self.prefix}JPEGImages{os.sep}{name}.jpg"
+
+    def list_folders(self) -> list[Path]:
+        return [*super().list_folders(), *self._image_sets()]
+
+    def _image_sets(self) -> Iterator[Path]:
+        image_sets = subfolders(self.folder, "imagesets?")
+        for parent in (*image_sets, self.folder):
+            yield from subfolders(parent, "main")
+        yield from (*image_sets, self.folder)
+
+    def listed_parts(self, allow_absent: bool = False) -> dict[str, list[str]] | None:
+        """The split in train.txt, val.txt and test.txt; trainval.txt may stand in for one."""
+        known = {*self.label_files, *self.image_files}
+        for folder in self._image_sets():
+            files = files_by_stem([folder], frozenset({".txt"}))
+            files = {stem.lower(): file for stem, file in files.items()}
+            files = {"val": files.get("valid") or files.get("validation", "")} | files
+            if not any(files.get(part) for part in (*PARTS, "trainval")):
+                continue
+            train, val, test, trainval = (
+                read_list(Path(files[part]), known, allow_absent) if files.get(part) else []
+                for part in (*PARTS, "trainval")
+            )
+            placed = {*train, *val}
+            (val if train else train).extend(name for name in trainval if name not in placed)
+            return {"train": train, "val": val, "test": test}
+        return None
+
+
+class VOC(XMLSource):
+    """A user's own images and VOC XML files. The classes are those in the labels."""
+
+    DEFAULT_PROTOCOL = "60-20-20"
+    EXPECTED = "the images and their XML files"
+
+    def homes(self, folder: Path) -> list[Path]:
+        return [folder, *subfolders(folder, "(train|val|test).*")]
+
+    def label_folders(self, folder: Path) -> list[Path]:
+        return super().label_folders(folder) + self.homes(folder)
+
+    def image_folders(self) -> list[Path]:
+        # Loose pictures beside an image folder are previews, not data.
+        beside_labels = {os.path.dirname(file) for file in self.label_files.values()}
+        return list(dict.fromkeys([*super().image_folders(), *map(Path, sorted(beside_labels))]))
+
+    def own_partition(self) -> Partition | None:
+        if listed := self.listed_parts():
+            return Partition("lists", listed)
+        parts: dict[str | None, list[str]] = {part: [] for part in PARTS}
+        for name, file in self.label_files.items():
+            paths = (file, self.image_files.get(name, file))
+            folders = (os.path.dirname(path[len(self.prefix) :]) for path in paths)
+            parts.setdefault(part_named_in(" ".join(folders)), []).append(name)
+        if None in parts or sum(map(bool, parts.values())) < 2:
+            return None
+        return Partition("folders", {part: parts[part] for part in PARTS})
+
+
+def _holds(folders: list[Path], pattern: str) -> bool:
+    matches = re.compile(pattern, re.IGNORECASE).fullmatch
+    for folder in folders:
+        with os.scandir(folder) as entries:
+            if any(matches(entry.name) for entry in entries):
+                return True
+    return False

@@ -1,0 +1,186 @@
+"""One label file in PASCAL VOC's XML."""
+
+import os
+import re
+from functools import lru_cache
+from itertools import chain
+
+from lxml import etree
+
+from mmrsdet.annotations.names import Classes
+from mmrsdet.annotations.per_image import Labels
+from mmrsdet.errors import InputError
+
+# Over 100,000 objects; DIOR's largest file is 0.1 MB.
+MAX_BYTES = 32 * 2**20
+MAX_COORDINATE = 1e9
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_ORIENTED = ("robndbox", "polygon", "points", "rotated_box", "x0", "x3", "x_left_top")
+_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
+
+_GAP = r"[ \t\r\n]*"
+_USUAL_OBJECT = re.compile(
+    _GAP.join(
+        (
+            "<object>",
+            r"<name>([\w-]+(?: [\w-]+)*)</name>",
+            rf"(?:<pose>\w*</pose>{_GAP})?(?:<truncated>\w*</truncated>{_GAP})?"
+            rf"(?:<difficult>(?:0|(1))</difficult>{_GAP})?<bndbox>",
+            *(rf"<{tag}>(-?\d{{1,8}}(?:\.\d+)?)</{tag}>" for tag in _CORNERS),
+            "</bndbox>",
+            "</object>",
+            "",
+        )
+    ),
+    re.ASCII,
+)
+_FILE_NAME = re.compile(r"<(filename|path)>[\w .:/\\-]*</\1>", re.ASCII)
+_MARK = "mmrsdet-objects"
+
+
+def read_xml(file: str, classes: Classes) -> Labels:
+    """Read the objects and the declared size. Empty `classes` accept every name."""
+    descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        length = os.fstat(descriptor).st_size
+        if length > MAX_BYTES:
+            raise InputError(
+                f"{file} is larger than {MAX_BYTES >> 20} MiB, the limit for one image's labels; "
+                "cut the image and its labels into tiles"
+            )
+        content = os.read(descriptor, length)
+    finally:
+        os.close(descriptor)
+    return read_usual(content, classes) or read_any(content, classes, file)
+
+
+def read_usual(content: bytes, classes: Classes) -> Labels | None:
+    """Read a run of objects in the form that DIOR and LabelImg write, without building a tree.
+
+    The XML parser still checks what surrounds the run. Anything unusual or wrong gives None, so
+    `read_any` alone decides what is an error.
+    """
+    # Seven pieces an object: the text before it, then the pattern's six groups.
+    pieces = _USUAL_OBJECT.split(content.decode("latin-1"))
+    names = tuple(pieces[1::7])
+    if not names or any(pieces[7:-1:7]) or not classes.accept(names):
+        return None
+    size = _size_in_frame(f"{_FILE_NAME.sub('<name/>', pieces[0])}<{_MARK}/>{pieces[-1]}")
+    if size is None:
+        return None
+    boxes = zip(pieces[3::7], pieces[4::7], pieces[5::7], pieces[6::7], strict=True)
+    corners = tuple(map(float, chain.from_iterable(boxes)))
+    return Labels(names, corners, tuple(map(bool, pieces[2::7])), size)
+
+
+def _size_in_frame(frame: str) -> tuple[int, int] | None:
+    # Without their file names most frames of a dataset are the same, so each is parsed once.
+    return _parse_frame(frame) if len(frame) < 4096 else None
+
+
+@lru_cache(maxsize=256)
+def _parse_frame(frame: str) -> tuple[int, int] | None:
+    try:
+        root = _tree(frame.encode("latin-1"), "")
+    except InputError:
+        return None
+    if root.find(_MARK) is None or root.find(".//object") is not None:
+        return None
+    return _declared_size(root)
+
+
+def read_any(content: bytes, classes: Classes, file: str) -> Labels:
+    root = _tree(content, file)
+    names, corners, difficult = [], [], []
+    for item in root.iter("object"):
+        corners += _corners(item, file)
+        name = _child(item, "name", file)
+        names.append(_text(name))
+        if not names[-1]:
+            raise _error(file, name, "<name> is empty; write the object's class")
+        if not classes.accept(names[-1:]):
+            raise _error(file, name, classes.unknown(names[-1]))
+        flag = item.find("difficult")
+        if _text(flag).lower() not in _FLAGS:
+            raise _error(file, flag, f"<difficult> is {_text(flag)[:40]!r}; write 0 or 1")
+        difficult.append(_FLAGS[_text(flag).lower()])
+    return Labels(tuple(names), tuple(corners), tuple(difficult), _declared_size(root))
+
+
+def _tree(content: bytes, file: str) -> etree._Element:
+    """The document's root, with tags in lower case and without namespaces."""
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(content, parser)
+    except etree.XMLSyntaxError as error:
+        raise InputError(
+            f"{file}, line {error.lineno or 1}: broken or truncated XML ({error.msg}); "
+            "restore the file, or mend it and save it as UTF-8"
+        ) from None
+    declarations = root.getroottree().docinfo.internalDTD
+    if declarations is not None and (declarations.entities() or declarations.system_url):
+        raise InputError(f"{file} declares XML entities or a DTD; remove its <!DOCTYPE>")
+    for element in root.iter(etree.Element):
+        tag = element.tag.rpartition("}")[2].rpartition(":")[2].lower()
+        if tag != element.tag:
+            element.tag = tag
+    if root.tag != "annotation":
+        raise _error(file, root, f"<{root.tag}> is not VOC's <annotation>; export as PASCAL VOC")
+    return root
+
+
+def _corners(item: etree._Element, file: str) -> list[float]:
+    upright = item.find("bndbox/xmin") is not None and not _is_rotated(item)
+    if not upright and (_is_rotated(item) or next(item.iter(_ORIENTED), None) is not None):
+        raise _error(
+            file,
+            item,
+            "this is an oriented box, and horizontal ones (<bndbox> with xmin, ymin, xmax and "
+            "ymax) are needed; DIOR has them in 'Annotations/Horizontal Bounding Boxes'",
+        )
+    box = _child(item, "bndbox", file)
+    corners = []
+    for tag in _CORNERS:
+        element = _child(box, tag, file)
+        number = _number(element)
+        if number is None:
+            problem = f"<{tag}> is {_text(element)[:40]!r}; write pixels, as in 12 or 12.5"
+            raise _error(file, element, problem)
+        corners.append(number)
+    return corners
+
+
+def _is_rotated(item: etree._Element) -> bool:
+    """CVAT writes a turned box as its unturned <bndbox> and an angle."""
+    angles = item.xpath("attributes/attribute[name='rotation']/value | bndbox/angle")
+    return any(map(_number, angles))
+
+
+def _declared_size(root: etree._Element) -> tuple[int, int]:
+    """Zero where missing or meaningless: the image's real size replaces it anyway."""
+    width, height = (_number(root.find(f"size/{tag}")) or 0 for tag in ("width", "height"))
+    return (int(width), int(height)) if min(width, height) >= 1 else (0, 0)
+
+
+def _child(parent: etree._Element, tag: str, file: str) -> etree._Element:
+    children = parent.findall(tag)
+    if len(children) != 1:
+        raise _error(file, parent, f"<{parent.tag}> has {len(children)} <{tag}>; give it one")
+    return children[0]
+
+
+def _text(element: etree._Element | None) -> str:
+    return "" if element is None else (element.text or "").strip()
+
+
+def _number(element: etree._Element | None) -> float | None:
+    try:
+        number = float(_text(element))
+    except ValueError:
+        return None
+    return number if abs(number) < MAX_COORDINATE else None
+
+
+def _error(file: str, element: etree._Element, problem: str) -> InputError:
+    return InputError(f"{file}, line {element.sourceline}: {problem}")
