@@ -1,0 +1,152 @@
+"""Detections as GeoJSON, GeoPackage or CSV."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings, filterwarnings
+
+import msgspec
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio.crs import CRS
+from shapely.affinity import translate
+
+from mmrsdet.scenes.georeference import Points, rings_of
+from mmrsdet.scenes.scene import SceneDetections
+
+FIELDS = ("class", "score", "source", "x_min", "y_min", "x_max", "y_max")
+# A tenth of a millimetre.
+DEGREE_DECIMALS = 9
+# GeoJSON that names no CRS is in WGS 84, so pixel coordinates have to say what they are.
+NOT_GEOREFERENCED = {
+    "type": "name",
+    "properties": {"name": 'LOCAL_CS["Image pixels, not georeferenced",UNIT["pixel",1]]'},
+}
+
+
+def write_geojson(path: Path, scenes: Sequence[SceneDetections]) -> None:
+    """RFC 7946. Beside scenes on the globe, the others get features without geometry."""
+    on_globe = any(scene.outlines_wgs84 is not None for scene in scenes)
+    header = {"type": "FeatureCollection", "name": "detections"}
+    with path.open("wb") as file:
+        members = header if on_globe else {**header, "crs": NOT_GEOREFERENCED}
+        file.write(msgspec.json.encode(members)[:-1] + b',"features":[')
+        separator = b"\n"
+        for scene in scenes:
+            shapes = _wgs84_shapes(scene) if on_globe else _polygons(rings_of(scene.found.boxes))
+            for row, shape in zip(_rows(scene), shapely.to_geojson(shapes), strict=True):
+                feature = {
+                    "type": "Feature",
+                    "properties": dict(zip(FIELDS, row, strict=True)),
+                    "geometry": shape and msgspec.Raw(shape),
+                }
+                file.write(separator + msgspec.json.encode(feature))
+                separator = b",\n"
+        file.write(b"\n]}\n")
+
+
+def write_geopackage(path: Path, scenes: Sequence[SceneDetections]) -> None:
+    """A layer has one CRS, so there is a layer for each that the scenes use."""
+    # Imported here as it loads a second GDAL, which the other formats do without.
+    from pyogrio.raw import write
+
+    systems: list[CRS | None] = []
+    for scene in scenes:
+        if scene.crs not in systems:
+            systems.append(scene.crs)
+    for crs, name in zip(systems, _layer_names(systems), strict=True):
+        members = [scene for scene in scenes if scene.crs == crs]
+        shapes = _polygons(np.concatenate([scene.outlines for scene in members]))
+        with catch_warnings():
+            filterwarnings("ignore", "'crs' was not provided")
+            write(
+                str(path),
+                shapely.to_wkb(shapes),
+                [np.concatenate(parts) for parts in zip(*map(_columns, members), strict=True)],
+                FIELDS,
+                layer=name,
+                driver="GPKG",
+                geometry_type="Polygon",
+                crs=crs and crs.to_wkt(version="WKT2_2019"),
+                # Version 1.4, the default, makes GDAL before 3.7 warn on every opening.
+                dataset_options={"VERSION": "1.3"},
+            )
+
+
+def write_csv(path: Path, scenes: Sequence[SceneDetections]) -> None:
+    """The last three columns are in WGS 84, and empty for a scene that is not on the globe."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow([*FIELDS, "longitude", "latitude", "WKT"])
+        for scene in scenes:
+            centres = [["", ""]] * len(scene.outlines)
+            if scene.outlines_wgs84 is not None:
+                centre = _unwrapped(scene.outlines_wgs84)[:, :4].mean(axis=1)
+                centre[centre[:, 0] > 180, 0] -= 360
+                centres = centre.round(DEGREE_DECIMALS).tolist()
+            shapes = shapely.to_wkt(_wgs84_shapes(scene), DEGREE_DECIMALS)
+            for row, point, shape in zip(_rows(scene), centres, shapes, strict=True):
+                table.writerow([*map(_as_text, row), *point, shape])
+
+
+LAYER_WRITERS = {".geojson": write_geojson, ".gpkg": write_geopackage, ".csv": write_csv}
+
+
+def _columns(scene: SceneDetections) -> list[NDArray]:
+    boxes, scores, labels = scene.found
+    names = np.array(scene.classes, object)[labels]
+    # A file name need not be valid UTF-8, but every format here must be.
+    source = scene.source.encode(errors="replace").decode()
+    return [names, scores.round(6), np.full(len(names), source, object), *boxes.round(2).T]
+
+
+def _rows(scene: SceneDetections) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.tolist() for column in _columns(scene)), strict=True)
+
+
+def _as_text(cell: Any) -> Any:
+    """Keep a spreadsheet from running a name as a formula."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell
+
+
+def _polygons(rings: Points) -> NDArray:
+    """Anticlockwise, as RFC 7946 asks, whichever way the geotransform turns."""
+    return shapely.orient_polygons(shapely.polygons(rings))
+
+
+def _unwrapped(rings: Points) -> Points:
+    """Longitudes go on past 180 in the rings that cross the antimeridian."""
+    rings = rings.copy()
+    longitude = rings[..., 0]
+    longitude[longitude < longitude.max(axis=1, keepdims=True) - 180] += 360
+    return rings
+
+
+def _wgs84_shapes(scene: SceneDetections) -> NDArray:
+    if scene.outlines_wgs84 is None:
+        return np.full(len(scene.outlines), None)
+    rings = _unwrapped(scene.outlines_wgs84).round(DEGREE_DECIMALS)
+    shapes = _polygons(rings)
+    # RFC 7946, section 3.1.9: a shape on the antimeridian is cut in two.
+    for row in np.flatnonzero(rings[..., 0].max(axis=1) > 180):
+        west, east = shapely.intersection(shapes[row], shapely.box([0, 180], -90, [180, 360], 90))
+        parts = [part for part in (west, translate(east, -360)) if part.area > 0]
+        shapes[row] = shapely.orient_polygons(shapely.MultiPolygon(parts))
+    return shapes
+
+
+def _layer_names(systems: list[CRS | None]) -> Iterator[str]:
+    used: Counter[str] = Counter()
+    for crs in systems:
+        if len(systems) == 1:
+            name = "detections"
+        elif crs is None:
+            name = "detections_no_crs"
+        else:
+            name = "_".join(["detections", *(crs.to_authority() or ["custom"])]).lower()
+        used[name] += 1
+        yield name if used[name] == 1 else f"{name}_{used[name]}"

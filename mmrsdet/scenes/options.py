@@ -1,0 +1,41 @@
+"""The choices that decide what is found in a scene."""
+
+import math
+from dataclasses import dataclass
+
+from mmrsdet.errors import InputError
+
+
+@dataclass(frozen=True)
+class SceneOptions:
+    """Sizes are in the pixels that the model sees, after resampling. None means the default."""
+
+    # Width and height. Default: the model's input size.
+    tile: tuple[int, int] | None = None
+    # Default: a quarter of the tile's shorter side.
+    overlap: int | None = None
+    # The factor that brings the scene to the resolution of the training images. Default: 1.
+    scale: float | None = None
+    # Metres to a pixel of the training images; sets the scale from the georeference.
+    gsd: float | None = None
+    # Red, green and blue, or one grey band, counted from 1.
+    bands: tuple[int, ...] | None = None
+    # The values shown as black and white. Default: percentiles of each band.
+    value_range: tuple[float, float] | None = None
+    # A fill value that the file does not declare.
+    nodata: float | None = None
+    allow_remote: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in (("--scale", self.scale), ("--gsd", self.gsd)):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be a positive number, not {value}")
+        if self.scale is not None and self.gsd is not None:
+            raise InputError("--scale and --gsd both set the scale; give one of them")
+        if self.bands is not None and len(self.bands) not in (1, 3):
+            raise InputError("--bands takes three bands (red, green, blue) or one (grey)")
+        if (
+            self.value_range
+            and not -math.inf < self.value_range[0] < self.value_range[1] < math.inf
+        ):
+            raise InputError("--range takes the value for black, then a greater one for white")

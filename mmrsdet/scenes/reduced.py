@@ -1,0 +1,45 @@
+"""A smaller copy of an image, filled in from its tiles as they go by."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mmrsdet.scenes.detector import Pixels
+from mmrsdet.scenes.tiling import Window
+
+REDUCTION = 4
+
+
+class Reduced:
+    """Spares a second pass over the scene. It lives in a file, so memory does not grow with it."""
+
+    def __init__(self, full_size: NDArray, path: Path) -> None:
+        self.full_size = full_size
+        self.size = -(-full_size // REDUCTION)
+        self.path = path
+        with path.open("wb") as file:
+            file.truncate(int(self.size.prod()) * 3)
+
+    def add(self, window: Window, pixels: Pixels) -> None:
+        """Take the tile's whole blocks of pixels; overlapping neighbours supply the others."""
+        start, stop = np.reshape(window, (2, 2))
+        x1, y1 = -(-start // REDUCTION)
+        x2, y2 = np.where(stop == self.full_size, self.size, stop // REDUCTION)
+        left, top = -start % REDUCTION
+        width, height = (x2 - x1) * REDUCTION, (y2 - y1) * REDUCTION
+        padded = cv2.copyMakeBorder(pixels, 0, REDUCTION, 0, REDUCTION, cv2.BORDER_REPLICATE)
+        blocks = padded[top : top + height, left : left + width]
+        self._mapped()[y1:y2, x1:x2] = cv2.resize(
+            blocks, (x2 - x1, y2 - y1), interpolation=cv2.INTER_AREA
+        )
+
+    def read(self, window: Window) -> Pixels | None:
+        x1, y1, x2, y2 = window
+        pixels = np.array(self._mapped()[y1:y2, x1:x2])
+        return pixels if pixels.any() else None
+
+    def _mapped(self) -> np.memmap:
+        # Mapped anew each time, as pages count as the process's memory while they stay mapped.
+        return np.memmap(self.path, np.uint8, "r+", shape=(self.size[1], self.size[0], 3))
