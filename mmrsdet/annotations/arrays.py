@@ -7,6 +7,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mmrsdet.errors import InputError
+
 Id = int | str
 AnyBoxes = TypeVar("AnyBoxes", bound="Boxes")
 
@@ -14,6 +16,24 @@ AnyBoxes = TypeVar("AnyBoxes", bound="Boxes")
 def id_order(id_: Id) -> tuple[bool, Id]:
     """A sort key for ids, which puts numbers before strings."""
     return isinstance(id_, str), id_
+
+
+def check_numbers(
+    xywh: NDArray[np.float64], values: NDArray[np.float64], name: str, where: str
+) -> None:
+    """Refuse NaN, infinity and negative sizes, naming the first row that has one.
+
+    Sizes above -1 pass: detectors that clip to the last pixel leave such slivers.
+    """
+    finite = np.isfinite(xywh).all() and np.isfinite(values).all()
+    if finite and min(xywh[:, 2].min(initial=0), xywh[:, 3].min(initial=0)) > -1:
+        return
+    good = np.isfinite(xywh).all(1) & np.isfinite(values) & (xywh[:, 2:] > -1).all(1)
+    row = int(good.argmin())
+    raise InputError(
+        f"{where} {row} has bbox {xywh[row].tolist()} and {name} {values[row]}. Numbers must be "
+        "finite, and a bbox is [x, y, width, height] with no negative size."
+    )
 
 
 @dataclass(frozen=True)

@@ -2,28 +2,35 @@
 
 import json
 import os
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
-from operator import attrgetter
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mmrsdet.annotations.arrays import Detections, Id, Truth, id_order
+from mmrsdet.annotations.arrays import Detections, Id, Truth, check_numbers, id_order
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, write_atomically
 
 TruthSource = StrPath | Mapping[str, Any]
-ResultsSource = StrPath | Sequence[Mapping[str, Any]]
+# An array's rows are image_id, x, y, width, height, score and category_id, as in pycocotools.
+ResultsSource = StrPath | Sequence[Mapping[str, Any]] | NDArray[Any]
 
 # Tables and arrays write whole numbers as 1.0.
 _Id = int | float | str
 _Box = tuple[float, float, float, float]
+_Side = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
+
+# Results pass through Python objects a few hundred at a time, which stay in the CPU's cache.
+_BATCH_ENTRIES = 500
+_BATCH_BYTES = 65_536
+_BETWEEN_ENTRIES = re.compile(rb"}\s*,\s*{")
 
 
 class _Result(msgspec.Struct, gc=False, omit_defaults=True):
@@ -46,8 +53,8 @@ class _Annotation(msgspec.Struct, gc=False):
 class _Image(msgspec.Struct, gc=False):
     id: int | str
     file_name: str | None = None
-    width: float | None = None
-    height: float | None = None
+    width: _Side | None = None
+    height: _Side | None = None
 
 
 class _Category(msgspec.Struct):
@@ -63,41 +70,70 @@ class _TruthFile(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class _Table:
-    """Results as columns, before their ids are looked up."""
+class _IdColumn:
+    """Row n has the id `distinct[codes[n]]`."""
 
-    name: str
-    image_ids: Any
-    category_ids: Any
+    distinct: list[Any]
+    codes: NDArray[np.integer]
+
+    def positions(
+        self, known: Sequence[Id], field: str, where: str, allow_unknown: bool = False
+    ) -> NDArray[np.int32]:
+        """Each row's place among the known ids; -1 for an unknown id, where that is allowed."""
+        places = {id_: place for place, id_ in enumerate(known)}
+        lookup = np.array([places.get(id_, -1) for id_ in self.distinct], np.int32)
+        positions = lookup[self.codes]
+        if lookup.min(initial=0) < 0 and not allow_unknown:
+            rows = np.flatnonzero(positions < 0)
+            examples = ", ".join(map(repr, known[:5])) + (", ..." if len(known) > 5 else "")
+            raise InputError(
+                f"{where} {rows[0]} has {field} {self.distinct[self.codes[rows[0]]]!r}, which the "
+                f"truth does not list ({len(rows):,} of {len(positions):,} are like it). The "
+                f"truth's ids are [{examples}]. Check that the split and the numbering agree."
+            )
+        return positions
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Annotations or results as columns, before their ids are looked up."""
+
+    where: str
+    images: _IdColumn
+    categories: _IdColumn
     xywh: NDArray[np.float64]
-    score: NDArray[np.float64]
+    # The area of an annotation, or the score of a result.
+    value: NDArray[np.float64]
     fitted_on: dict[Any, str]
 
 
 def read_truth(source: TruthSource) -> Truth:
     """Read COCO truth. As in pycocotools, `iscrowd` alone marks a box as not to be counted."""
     name = _name(source, "truth")
-    content = _parse(source, _TruthFile, name, "COCO truth (images, categories and annotations)")
+    content = _parse(
+        _load(source), _TruthFile, name, "COCO truth (images, categories, annotations)"
+    )
     image_ids = [image.id for image in content.images]
     category_ids = [category.id for category in content.categories]
     for kind, ids in (("images", image_ids), ("categories", category_ids)):
         if len(set(ids)) < len(ids):
             repeated = Counter(ids).most_common(1)[0][0]
             raise InputError(f"{name}: two {kind} have the id {repeated!r}. Give each its own.")
-    where = f"{name}: annotation"
     annotations = content.annotations
-    xywh = _boxes(annotations)
-    area = np.array(_column(annotations, "area"), np.float64)
-    area = np.where(np.isnan(area), xywh[:, 2] * xywh[:, 3], area)
-    check_numbers(xywh, area, "area", where)
-    uncounted = np.array(_column(annotations, "iscrowd"), bool)
+    areas = [a.bbox[2] * a.bbox[3] if a.area is None else a.area for a in annotations]
+    table = _tabulate(f"{name}: annotation", [(annotations, areas)], {})
+    check_numbers(table.xywh, table.value, "area", table.where)
+    uncounted = np.array([annotation.iscrowd for annotation in annotations], bool)
     difficult = np.array([annotation.difficult == 1 for annotation in annotations], bool)
     info = content.info if isinstance(content.info, dict) else {}
+    split, fingerprint = (
+        None if info.get(key) is None else str(info[key]) for key in ("split", "fingerprint")
+    )
     return Truth(
-        image=_positions(_column(annotations, "image_id"), image_ids, "image_id", where),
-        label=_positions(_column(annotations, "category_id"), category_ids, "category_id", where),
-        xywh=xywh,
-        area=area,
+        image=table.images.positions(image_ids, "image_id", table.where),
+        label=table.categories.positions(category_ids, "category_id", table.where),
+        xywh=table.xywh,
+        area=table.value,
         crowd=uncounted & ~difficult,
         ignore=uncounted & difficult,
         classes=[str(c.id if c.name is None else c.name) for c in content.categories],
@@ -107,8 +143,8 @@ def read_truth(source: TruthSource) -> Truth:
         image_sizes=np.array(
             [(image.width or 0, image.height or 0) for image in content.images], np.int32
         ).reshape(-1, 2),
-        split=info.get("split"),
-        fingerprint=info.get("fingerprint"),
+        split=split,
+        fingerprint=fingerprint,
     )
 
 
@@ -122,10 +158,10 @@ def read_results(
 def read_results_without_truth(sources: Iterable[ResultsSource]) -> tuple[Truth, list[Detections]]:
     """Read several results. The `Truth` has no boxes; it lists, sorted, every id that they name."""
     tables = [_read_table(source) for source in sources]
-    category_ids = _distinct(table.category_ids for table in tables)
+    category_ids = _distinct(table.categories for table in tables)
     catalogue = read_truth(
         {
-            "images": [{"id": id_} for id_ in _distinct(table.image_ids for table in tables)],
+            "images": [{"id": id_} for id_ in _distinct(table.images for table in tables)],
             "categories": [{"id": id_} for id_ in category_ids],
         }
     )
@@ -182,49 +218,118 @@ def _name(source: Any, default: str) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else default
 
 
-def _parse(source: Any, schema: Any, name: str, expected: str) -> Any:
+def _load(source: Any) -> Any:
+    return Path(source).read_bytes() if isinstance(source, str | os.PathLike) else source
+
+
+def _parse(content: Any, schema: Any, name: str, expected: str) -> Any:
     try:
-        if isinstance(source, str | os.PathLike):
-            content = Path(source).read_bytes()
+        if isinstance(content, bytes):
             try:
                 return msgspec.json.decode(content, type=schema, strict=False)
+            except msgspec.ValidationError:
+                raise
             except msgspec.DecodeError:
                 # Python's json module writes NaN, which only it reads; the caller names the entry.
-                source = json.loads(content)
+                content = json.loads(content)
         try:
-            return msgspec.convert(source, schema, strict=False)
+            return msgspec.convert(content, schema, strict=False)
         except msgspec.ValidationError:
-            plain = msgspec.to_builtins(source, enc_hook=lambda array: array.tolist())
+            # NumPy's and torch's numbers and arrays.
+            plain = msgspec.to_builtins(content, enc_hook=lambda array: array.tolist())
             return msgspec.convert(plain, schema, strict=False)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, AttributeError) as error:
         raise InputError(f"{name} is not {expected}: {error}") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON: {error}. Write the file again.") from None
+        raise InputError(f"{name} is not valid JSON in UTF-8: {error}") from None
+
+
+def _batches(content: Any) -> Iterator[list[_Result]]:
+    """A cut that falls inside an entry leaves invalid JSON, so it cannot pass unnoticed."""
+    if isinstance(content, list):
+        for start in range(0, len(content), _BATCH_ENTRIES):
+            yield msgspec.convert(content[start : start + _BATCH_ENTRIES], list[_Result])
+    elif isinstance(content, bytes):
+        decode = msgspec.json.Decoder(list[_Result]).decode
+        start, opening = 0, b""
+        while cut := _BETWEEN_ENTRIES.search(content, start + _BATCH_BYTES):
+            yield decode(b"".join([opening, content[start : cut.start()], b"}]"]))
+            start, opening = cut.end(), b"[{"
+        yield decode(opening + content[start:])
+    else:
+        yield msgspec.convert(content, list[_Result])
 
 
 def _read_table(source: ResultsSource) -> _Table:
     name = _name(source, "results")
-    expected = "COCO results (a list of image_id, category_id, bbox and score)"
-    results = _parse(source, list[_Result], name, expected)
-    table = _Table(
-        name,
-        _column(results, "image_id"),
-        _column(results, "category_id"),
-        _boxes(results),
-        np.array(_column(results, "score"), np.float64),
-        {result.image_id: result.fitted_on for result in results if result.fitted_on is not None},
-    )
-    check_numbers(table.xywh, table.score, "score", f"{name}: entry")
+    where = f"{name}: entry"
+    if isinstance(source, np.ndarray):
+        table = _tabulate_array(where, source)
+    else:
+        content = _load(source)
+        try:
+            table = _tabulate_results(where, _batches(content))
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            # Parsed whole, it is either read or refused with the true place of the fault.
+            expected = "COCO results (a list of image_id, category_id, bbox and score)"
+            table = _tabulate_results(where, [_parse(content, list[_Result], name, expected)])
+    check_numbers(table.xywh, table.value, "score", where)
     return table
 
 
+def _tabulate(
+    where: str, batches: Iterable[tuple[list[Any], list[float]]], fitted_on: dict[Any, str]
+) -> _Table:
+    images: dict[Any, int] = defaultdict(count().__next__)
+    categories: dict[Any, int] = defaultdict(count().__next__)
+    parts = []
+    for records, values in batches:
+        rows = len(records)
+        numbers = chain.from_iterable([record.bbox for record in records])
+        parts.append(
+            (
+                np.fromiter([images[record.image_id] for record in records], np.int32, rows),
+                np.fromiter([categories[record.category_id] for record in records], np.int32, rows),
+                np.fromiter(numbers, np.float64, 4 * rows).reshape(rows, 4),
+                np.fromiter(values, np.float64, rows),
+            )
+        )
+    image, category, xywh, value = map(np.concatenate, zip(*parts, strict=True))
+    ids = _IdColumn(list(images), image), _IdColumn(list(categories), category)
+    return _Table(where, *ids, xywh, value, fitted_on)
+
+
+def _tabulate_results(where: str, batches: Iterable[list[_Result]]) -> _Table:
+    fitted_on: dict[Any, str] = {}
+
+    def with_scores(batch: list[_Result]) -> tuple[list[_Result], list[float]]:
+        fitted_on.update({r.image_id: r.fitted_on for r in batch if r.fitted_on is not None})
+        return batch, [result.score for result in batch]
+
+    return _tabulate(where, map(with_scores, chain([[]], batches)), fitted_on)
+
+
+def _tabulate_array(where: str, rows: NDArray[Any]) -> _Table:
+    if rows.shape[1:] != (7,):
+        raise InputError(
+            f"results has the shape {rows.shape}. An array needs seven columns: image_id, x, y, "
+            "width, height, score and category_id."
+        )
+    ids = []
+    for column in (rows[:, 0].copy(), rows[:, 6].copy()):
+        distinct = np.unique(column)
+        whole = [int(id_) if id_ % 1 == 0 else id_ for id_ in distinct.tolist()]
+        ids.append(_IdColumn(whole, np.searchsorted(distinct, column)))
+    xywh, score = rows[:, 1:5].astype(np.float64), rows[:, 5].astype(np.float64)
+    return _Table(where, ids[0], ids[1], xywh, score, {})
+
+
 def _resolve(table: _Table, truth: Truth, skip_unknown_images: bool) -> Detections:
-    where = f"{table.name}: entry"
     detections = Detections(
-        image=_positions(table.image_ids, truth.image_ids, "image_id", where, skip_unknown_images),
-        label=_positions(table.category_ids, truth.category_ids, "category_id", where),
+        image=table.images.positions(truth.image_ids, "image_id", table.where, skip_unknown_images),
+        label=table.categories.positions(truth.category_ids, "category_id", table.where),
         xywh=table.xywh,
-        score=table.score,
+        score=table.value,
         fitted_on={
             position: table.fitted_on[id_]
             for position, id_ in enumerate(truth.image_ids)
@@ -234,44 +339,5 @@ def _resolve(table: _Table, truth: Truth, skip_unknown_images: bool) -> Detectio
     return detections.select(detections.image >= 0) if skip_unknown_images else detections
 
 
-def _column(records: Sequence[Any], field: str) -> list[Any]:
-    return list(map(attrgetter(field), records))
-
-
-def _boxes(records: Sequence[Any]) -> NDArray[np.float64]:
-    numbers = chain.from_iterable(map(attrgetter("bbox"), records))
-    return np.fromiter(numbers, np.float64, 4 * len(records)).reshape(-1, 4)
-
-
-def _distinct(columns: Iterable[Any]) -> list[Id]:
-    return sorted(set().union(*columns), key=id_order)
-
-
-def _positions(
-    ids: Any, known: Sequence[Id], field: str, where: str, allow_unknown: bool = False
-) -> NDArray[np.int32]:
-    """The place of each id among the known ones; -1 for an unknown id, where that is allowed."""
-    places = {id_: place for place, id_ in enumerate(known)}
-    positions = np.fromiter(map(places.get, ids, repeat(-1)), np.int32, len(ids))
-    unknown = np.flatnonzero(positions < 0)
-    if len(unknown) and not allow_unknown:
-        examples = ", ".join(map(repr, known[:5])) + (", ..." if len(known) > 5 else "")
-        raise InputError(
-            f"{where} {unknown[0]} has {field} {ids[unknown[0]]!r}, which the truth does not list "
-            f"({len(unknown)} of {len(ids)} are like it). The truth's ids are [{examples}]. "
-            "Check that the split and the numbering are the same."
-        )
-    return positions
-
-
-def check_numbers(
-    xywh: NDArray[np.float64], values: NDArray[np.float64], field: str, where: str
-) -> None:
-    # Detectors that clip to the last pixel leave slivers a fraction of a pixel inside out.
-    bad = ~(np.isfinite(xywh).all(1) & np.isfinite(values)) | (xywh[:, 2:] <= -1).any(1)
-    if bad.any():
-        row = int(bad.argmax())
-        raise InputError(
-            f"{where} {row} has bbox {xywh[row].tolist()} and {field} {values[row]}. Numbers must "
-            "be finite, and a bbox is [x, y, width, height] with no negative size."
-        )
+def _distinct(columns: Iterable[_IdColumn]) -> list[Id]:
+    return sorted({id_ for column in columns for id_ in column.distinct}, key=id_order)

@@ -10,8 +10,8 @@ from mmengine.evaluator import BaseMetric
 from mmengine.fileio import get_local_path
 from mmengine.logging import print_log
 
-from mmrsdet.annotations.arrays import Detections, Id, Truth
-from mmrsdet.annotations.coco import check_numbers, read_truth, write_results
+from mmrsdet.annotations.arrays import Detections, Id, Truth, check_numbers
+from mmrsdet.annotations.coco import read_truth, write_results
 from mmrsdet.annotations.select import select_images, stamp
 from mmrsdet.errors import InputError
 from mmrsdet.evaluation.loop_link import link_loops

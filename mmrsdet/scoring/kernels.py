@@ -24,7 +24,6 @@ AREA_RANGES = np.array([[0, 1e10], [0, 32**2], [32**2, 96**2], [96**2, 1e10]])
 VOC_COLUMN = 40
 VOC_BIT = 1 << VOC_COLUMN
 EVERY_COLUMN = 2 * VOC_BIT - 1
-ANY_SIZE_COLUMNS = 0x3FF | VOC_BIT
 _FIRST_OF_EACH_SIZE = 1 | 1 << 10 | 1 << 20 | 1 << 30
 
 
@@ -237,3 +236,82 @@ def _hits_to_reach(recall: float, boxes: int) -> int:
     while n / boxes < recall:
         n += 1
     return n
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def resample_class(
+    image: NDArray[np.int32],
+    counted: Integers,
+    matched: Integers,
+    hit: Integers,
+    truth_image: NDArray[np.int32],
+    truth_counted: Integers,
+    copies: NDArray[np.uint16],
+    ap: Floats,
+) -> None:
+    """Add to `ap[12, resample]` the AP at each threshold, and VOC's two, over all sizes.
+
+    A resample holds `copies[image, resample]` of each image. This is `integrate_class` turned
+    inside out, with the resamples in the innermost loops, where they vectorise: count everything,
+    then walk from the weakest detection up, taking it away again.
+    """
+    lanes = range(copies.shape[1])
+    # Along the first axis come the ten thresholds and then VOC, or else COCO and then VOC.
+    total, seen = np.zeros((2, len(lanes))), np.zeros((2, len(lanes)))
+    hits, excused = np.zeros((11, len(lanes))), np.zeros((11, len(lanes)))
+    envelope = np.zeros((11, len(lanes)))
+    for box in range(len(truth_counted)):
+        for voc in range(2):
+            if truth_counted[box] >> VOC_COLUMN * voc & 1:
+                _add(total[voc], copies[truth_image[box]], 1.0)
+
+    for step in range(2 * len(counted)):
+        backwards = step >= len(counted)
+        rank = 2 * len(counted) - 1 - step if backwards else step
+        weight, sign = copies[image[rank]], -1.0 if backwards else 1.0
+        columns = matched[rank] & (0x3FF | VOC_BIT)
+        while columns:
+            column = trailing_zeros(columns)
+            columns &= columns - 1
+            row, voc = min(column, 10), int(column == VOC_COLUMN)
+            if hit[rank] >> column & 1:
+                if backwards:
+                    found, best = hits[row], envelope[row]
+                    for n in lanes:
+                        false = seen[voc, n] - excused[row, n]
+                        best[n] = max(best[n], found[n] / max(found[n] + false, 1.0))
+                    _add_points(ap[row + voc], best, found, weight, total[voc], 10 if voc else 100)
+                    if voc:
+                        for n in lanes:
+                            ap[row, n] += best[n] * weight[n]
+                _add(hits[row], weight, sign)
+            if counted[rank] >> column & 1:
+                _add(excused[row], weight, sign)
+        for voc in range(2):
+            if counted[rank] >> VOC_COLUMN * voc & 1:
+                _add(seen[voc], weight, sign)
+
+    # Recall 0 takes the highest precision of all.
+    for n in lanes:
+        for row in range(10):
+            ap[row, n] = (ap[row, n] + envelope[row, n]) / 101 if total[0, n] else np.nan
+        ap[10, n] /= total[1, n]
+        ap[11, n] = (ap[11, n] + envelope[10, n]) / 11 if total[1, n] else np.nan
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _add(sums: Floats, weight: NDArray[np.uint16], sign: float) -> None:
+    for n in range(len(sums)):
+        sums[n] += sign * weight[n]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _add_points(
+    ap: Floats, best: Floats, found: Floats, weight: NDArray[np.uint16], total: Floats, steps: int
+) -> None:
+    """Credit `best` once for each recall point that the last `weight` of `found` hits pass."""
+    spacing = 1 / steps
+    for n in range(len(ap)):
+        before, after = (found[n] - weight[n]) / total[n], found[n] / total[n]
+        first, last = np.rint(before * steps), np.rint(after * steps)
+        ap[n] += best[n] * (last - (last * spacing > after) - first + (first * spacing > before))

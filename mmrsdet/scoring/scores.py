@@ -1,11 +1,12 @@
 """Average precision and recall under IoU and GIoU matching."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PureWindowsPath
 
 import numpy as np
 
-from mmrsdet.annotations.arrays import Detections, Truth
+from mmrsdet.annotations.arrays import Detections, Truth, check_numbers
 from mmrsdet.annotations.coco import ResultsSource, TruthSource, read_results, read_truth
 from mmrsdet.errors import InputError
 from mmrsdet.scoring import kernels
@@ -28,6 +29,7 @@ class Scores:
     # [class, overlap, all-point or 11-point]
     voc_ap: Floats
     split: str | None
+    fingerprint: str | None
     images: int
     max_dets: int | None
 
@@ -35,25 +37,21 @@ class Scores:
     def overlaps(self) -> tuple[str, ...]:
         return OVERLAPS[: self.precision.shape[1]]
 
-    @property
+    @cached_property
     def by_class(self) -> dict[str, Floats]:
         """Each metric's value for every class, in the order of `classes`."""
         values = {}
         for kind, overlap in enumerate(self.overlaps):
             ap, recall = self.precision[:, kind].mean(-1), self.recall[:, kind]
-            values[f"{overlap}/mAP"] = ap[:, 0].mean(-1)
-            for step, threshold in enumerate(THRESHOLDS):
-                values[f"{overlap}/AP{threshold * 100:.0f}"] = ap[:, 0, step]
+            values |= name_aps(overlap, ap[:, 0].T, self.voc_ap[:, kind].T)
             for size in (1, 2, 3):
                 values[f"{overlap}/mAP{SIZES[size]}"] = ap[:, size].mean(-1)
-            values[f"{overlap}/AP50_all_point"] = self.voc_ap[:, kind, 0]
-            values[f"{overlap}/AP50_voc07"] = self.voc_ap[:, kind, 1]
             for size, suffix in enumerate(SIZES):
                 values[f"{overlap}/AR{suffix}"] = recall[:, size].mean(-1)
             values[f"{overlap}/recall50"] = recall[:, 0, 0]
         return values
 
-    @property
+    @cached_property
     def metrics(self) -> dict[str, float]:
         """`iou/mAP`, `giou/AP50` and the rest: fractions, averaged over the classes with truth."""
         by_class = self.by_class
@@ -77,7 +75,9 @@ def evaluate(
     """
     if not isinstance(truth, Truth):
         truth = read_truth(truth)
-    if not isinstance(results, Detections):
+    if isinstance(results, Detections):
+        check_numbers(results.xywh, results.score, "score", "detections: entry")
+    else:
         results = read_results(results, truth)
     if not allow_fit_images:
         _refuse_fit_images(truth, results)
@@ -90,9 +90,21 @@ def evaluate(
         recall=np.reshape(recall, shape),
         voc_ap=np.reshape(voc_ap, (*shape[:2], 2)),
         split=truth.split,
+        fingerprint=truth.fingerprint,
         images=len(truth.image_ids),
         max_dets=max_dets,
     )
+
+
+def name_aps(overlap: str, by_threshold: Floats, voc: Floats) -> dict[str, Floats]:
+    """The metrics that AP at the ten thresholds, and VOC's two, give over objects of any size."""
+    at = zip(THRESHOLDS, by_threshold, strict=True)
+    return {
+        f"{overlap}/mAP": by_threshold.mean(0),
+        **{f"{overlap}/AP{threshold * 100:.0f}": ap for threshold, ap in at},
+        f"{overlap}/AP50_all_point": voc[0],
+        f"{overlap}/AP50_voc07": voc[1],
+    }
 
 
 def mean_over_classes(values: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 _LATEX_ESCAPES = str.maketrans(
@@ -20,22 +21,24 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
+    # Row and column of the cells that Markdown and LaTeX set in bold.
+    best: Collection[tuple[int, int]] = ()
 
     def text(self) -> str:
         lines = ["  ".join(row).rstrip() for row in _aligned(self._cells())]
         lines.insert(1, "-" * max(map(len, lines)))
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *map(_printable, self.notes)])
 
     def markdown(self) -> str:
-        cells = [list(map(_escape_markdown, row)) for row in self._cells()]
+        cells = self._marked_up(_escape_markdown, "**{}**")
         cells.insert(1, [":--", *["--:"] * (len(self.header) - 1)])
         lines = [f"| {' | '.join(row)} |" for row in _aligned(cells)]
-        return "\n".join([*lines, "", *map(_escape_markdown, self.notes)])
+        return "\n".join([*lines, "", _escape_markdown(self._note())])
 
     def csv(self) -> str:
         """The notes go in a last column, which keeps the file rectangular."""
         output = io.StringIO()
-        notes = ["notes", " ".join(self.notes), *[""] * len(self.rows)]
+        notes = ["notes", self._note(), *[""] * len(self.rows)]
         csv.writer(output, lineterminator="\n").writerows(
             [_defuse_formula(cell) for cell in (*row, note)]
             for row, note in zip(self._cells(), notes, strict=False)
@@ -44,7 +47,7 @@ class Table:
 
     def latex(self) -> str:
         """Needs the booktabs package."""
-        cells = [[cell.translate(_LATEX_ESCAPES) for cell in row] for row in self._cells()]
+        cells = self._marked_up(_escape_latex, r"\textbf{{{}}}")
         # After \\ or a rule, LaTeX would take a leading [ or * for an argument.
         cells = [[f"{{{name}}}", *figures] for name, *figures in cells]
         header, *rows = (rf"    {' & '.join(row)} \\" for row in _aligned(cells))
@@ -52,7 +55,7 @@ class Table:
             [
                 r"\begin{table}",
                 r"  \centering",
-                rf"  \caption{{{' '.join(self.notes).translate(_LATEX_ESCAPES)}}}",
+                rf"  \caption{{{_escape_latex(self._note())}}}",
                 rf"  \begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
                 *(r"    \toprule", header, r"    \midrule", *rows, r"    \bottomrule"),
                 r"  \end{tabular}",
@@ -61,10 +64,24 @@ class Table:
         )
 
     def _cells(self) -> list[list[str]]:
-        return [
-            ["".join(c if c.isprintable() else " " for c in cell) for cell in row]
-            for row in (self.header, *self.rows)
-        ]
+        return [list(map(_printable, row)) for row in (self.header, *self.rows)]
+
+    def _note(self) -> str:
+        return _printable(" ".join(self.notes))
+
+    def _marked_up(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+        cells = [list(map(escape, row)) for row in self._cells()]
+        for row, column in self.best:
+            cells[row + 1][column] = bold.format(cells[row + 1][column])
+        return cells
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _escape_latex(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
 
 
 def _aligned(cells: list[list[str]]) -> list[list[str]]:

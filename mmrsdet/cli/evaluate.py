@@ -1,0 +1,174 @@
+"""`mmrsdet evaluate`: score COCO results files, compare them and draw them."""
+
+import argparse
+import gc
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mmrsdet.errors import InputError
+from mmrsdet.files import write_atomically
+
+if TYPE_CHECKING:
+    from mmrsdet.annotations.arrays import Detections, Truth
+
+_BYTES_WORTH_A_PROCESS = 20_000_000
+_MOST_RESAMPLES = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("truth", type=Path, metavar="TRUTH.json", help="COCO truth")
+    parser.add_argument(
+        "results",
+        nargs="+",
+        metavar="[NAME=]RESULTS.json",
+        help="COCO results; each is compared with the first",
+    )
+    parser.add_argument(
+        "--max-dets",
+        type=int,
+        metavar="N",
+        help="score the best N detections of each image and class (pycocotools: 100; default: all)",
+    )
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write every metric as JSON")
+    parser.add_argument(
+        "--skip-unknown-images",
+        action="store_true",
+        help="leave aside results on images that the truth does not list",
+    )
+    parser.add_argument(
+        "--allow-fit-images",
+        action="store_true",
+        help="score an ensemble on images that it was fitted on",
+    )
+    table = parser.add_argument_group("table")
+    table.add_argument("--format", choices=["text", "markdown", "csv", "latex"], default="text")
+    table.add_argument(
+        "--layout",
+        choices=["mlff", "ensemble"],
+        help="mlff: six figures a model (default for several); ensemble: all-point AP50 by class",
+    )
+    table.add_argument(
+        "--resamples", type=int, default=1000, metavar="N", help="of the bootstrap (default: 1000)"
+    )
+    table.add_argument("--seed", type=int, default=0, help="of the bootstrap (default: 0)")
+    figures = parser.add_argument_group("figures")
+    figures.add_argument("--plots", type=Path, metavar="DIR", help="write the figures here")
+    figures.add_argument(
+        "--images", type=Path, metavar="ROOT", help="also draw on the images under this folder"
+    )
+    figures.add_argument(
+        "--draw", nargs="+", default=[], metavar="ID", help="which images (default: a dozen)"
+    )
+    figures.add_argument(
+        "--min-score", type=float, default=0.5, help="of the detections drawn (default: 0.5)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    files = _name_files(arguments.results)
+    _check(arguments, [arguments.truth, *files.values()])
+    # Collecting among the objects of Numba's start-up, and again at exit, takes a third of a
+    # small run and frees nothing.
+    gc.disable()
+    try:
+        truth, models = _read_while_numba_starts(arguments, files)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+    from mmrsdet.scoring import compare, report
+
+    if arguments.images:
+        from mmrsdet.scoring.pictures import choose_images, save_pictures
+
+        images = choose_images(truth, arguments.images, arguments.draw)
+    comparison = compare(
+        truth,
+        models,
+        max_dets=arguments.max_dets,
+        resamples=arguments.resamples,
+        seed=arguments.seed,
+        allow_fit_images=arguments.allow_fit_images,
+    )
+    if arguments.layout == "ensemble":
+        print(getattr(report.ensemble_table(comparison), arguments.format)())
+    elif arguments.layout or len(models) > 1:
+        print(getattr(report.mlff_table(comparison), arguments.format)())
+    elif arguments.format == "text":
+        print(report.describe(comparison.first))
+    else:
+        print(getattr(report.class_table(comparison.first), arguments.format)())
+    if arguments.out:
+        write_atomically(arguments.out, report.to_json(comparison))
+    if arguments.plots:
+        from mmrsdet.scoring.figures import save_figures
+
+        written = save_figures(comparison.scores, arguments.plots)
+        if arguments.images:
+            limits = {"min_score": arguments.min_score, "max_dets": arguments.max_dets}
+            written += save_pictures(truth, models, images, arguments.plots / "images", **limits)
+        print(f"Wrote {len(written)} files to {arguments.plots}", file=sys.stderr)
+
+
+def _name_files(items: list[str]) -> dict[str, Path]:
+    """A file without a name takes its stem, or its whole path where stems repeat."""
+    pairs = [
+        item.split("=", 1) if "=" in item and not Path(item).exists() else ["", item]
+        for item in items
+    ]
+    names = [name or Path(file).stem for name, file in pairs]
+    files = {
+        given or (name if names.count(name) == 1 else file): Path(file)
+        for name, (given, file) in zip(names, pairs, strict=True)
+    }
+    if len(files) < len(items):
+        raise InputError("Two results have the same name. Give each its own, as NAME=FILE.")
+    return files
+
+
+def _check(arguments: argparse.Namespace, inputs: list[Path]) -> None:
+    if arguments.images and not arguments.plots:
+        raise InputError("--images needs --plots, the folder for the pictures.")
+    if arguments.draw and not arguments.images:
+        raise InputError("--draw needs --images, the folder that holds them.")
+    if not 0 <= arguments.resamples <= _MOST_RESAMPLES or arguments.seed < 0:
+        raise InputError(f"Give --resamples from 0 to {_MOST_RESAMPLES}, and --seed from 0.")
+    if arguments.out and arguments.out.exists() and any(map(arguments.out.samefile, inputs)):
+        raise InputError(f"--out {arguments.out} is one of the inputs. Choose another name.")
+
+
+def _read_while_numba_starts(
+    arguments: argparse.Namespace, files: dict[str, Path]
+) -> tuple["Truth", dict[str, "Detections"]]:
+    """Each takes over half a second and holds the GIL, so large files get their own process."""
+    job = (arguments.truth, files, arguments.skip_unknown_images)
+    if sum(path.stat().st_size for path in files.values()) < _BYTES_WORTH_A_PROCESS:
+        content = _read(*job)
+        _start_numba()
+        return content
+
+    from concurrent.futures import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as process:
+        reading = process.submit(_read, *job)
+        _start_numba()
+        return reading.result()
+
+
+def _read(
+    truth_file: Path, files: dict[str, Path], skip_unknown_images: bool
+) -> tuple["Truth", dict[str, "Detections"]]:
+    from mmrsdet.annotations.coco import read_results, read_truth
+
+    truth = read_truth(truth_file)
+    return truth, {
+        name: read_results(file, truth, skip_unknown_images=skip_unknown_images)
+        for name, file in files.items()
+    }
+
+
+def _start_numba() -> None:
+    from mmrsdet.scoring import evaluate
+
+    evaluate({"images": [], "categories": [{"id": 0}]}, [])
