@@ -1,3 +1,11 @@
 """Importing this module registers everything with MMDetection."""
 
-import mmrsdet.compat  # noqa: F401
+import mmrsdet.datasets.dior
+import mmrsdet.datasets.nwpu
+import mmrsdet.datasets.own
+import mmrsdet.datasets.rsod
+import mmrsdet.datasets.transforms
+import mmrsdet.engine.hooks
+import mmrsdet.evaluation
+import mmrsdet.models.fast.detector
+import mmrsdet.models.igiou_loss  # noqa: F401

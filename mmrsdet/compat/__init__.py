@@ -1,6 +1,7 @@
 """Repairs of upstream packages, one a file. Importing this package applies them all."""
 
-from mmrsdet.compat import operators, spawn
+from importlib import import_module
 
-for _module in (operators, spawn):
-    _module.repair()
+# `noise` comes first, as importing the others is noisy.
+for _name in ("noise", "operators", "spawn", "checkpoints", "distributed"):
+    import_module(f"{__name__}.{_name}").repair()

@@ -66,14 +66,14 @@ def stored(value: Any, array: np.ndarray) -> Any:
     """In a kernel: a number, as an element of the `as_array` view `array`."""
 
 
-@overload(load, inline="always")
+@overload(load, strict=False)
 def _load(value: Any) -> Callable:
     if value == types.uint16:
         return lambda value: _same_bits(np.uint32(np.uint32(value) << np.uint32(16)))  # type: ignore[call-arg]
     return lambda value: value
 
 
-@overload(stored)
+@overload(stored, strict=False)
 def _stored(value: Any, array: Any) -> Callable:
     def nearest_bfloat16(value: Any, array: Any) -> Any:
         bits = _same_bits(np.float32(value))  # type: ignore[call-arg]

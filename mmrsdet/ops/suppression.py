@@ -22,6 +22,18 @@ def nms(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     return order[torch.from_numpy(_survivors(box_columns(boxes[order]), np.float32(iou_threshold)))]
 
 
+def nms_by_group(boxes: Tensor, scores: Tensor, groups: Tensor, iou_threshold: float) -> Tensor:
+    """`nms`, where boxes of different groups never suppress each other."""
+    if boxes.device.type != "cpu":
+        return torchvision.ops.batched_nms(boxes.float(), scores.float(), groups, iou_threshold)
+    survives = torch.zeros(len(boxes), dtype=torch.bool)
+    for group in groups.unique():
+        members = (groups == group).nonzero()[:, 0]
+        survives[members[nms(boxes[members], scores[members], iou_threshold)]] = True
+    kept = survives.nonzero()[:, 0]
+    return kept[scores[kept].argsort(descending=True, stable=True)]
+
+
 def soft_nms(
     boxes: Tensor, scores: Tensor, iou_threshold: float, sigma: float, min_score: float, method: str
 ) -> tuple[Tensor, Tensor]:

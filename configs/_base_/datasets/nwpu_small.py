@@ -1,0 +1,28 @@
+_base_ = "./nwpu.py"
+
+# Workers would only take cores from the network.
+train_dataloader = dict(
+    batch_size=1,
+    num_workers=0,
+    persistent_workers=False,
+    dataset=dict(
+        pipeline=[
+            dict(type="LoadImageFromFile"),
+            dict(type="LoadAnnotations"),
+            dict(type="Resize", scale=(768, 512), keep_ratio=True),
+            dict(type="RandomQuarterTurn"),
+            dict(type="PackDetInputs"),
+        ]
+    ),
+)
+test_dataloader = dict(
+    num_workers=0,
+    dataset=dict(
+        pipeline=[
+            dict(type="LoadImageFromFile"),
+            dict(type="Resize", scale=(768, 512), keep_ratio=True),
+            dict(type="LoadAnnotations"),
+            dict(type="PackDetInputs"),
+        ]
+    ),
+)

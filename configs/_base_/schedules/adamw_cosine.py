@@ -1,0 +1,10 @@
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=20)
+optim_wrapper = dict(
+    type="OptimWrapper",
+    optimizer=dict(type="AdamW", lr=2e-4, weight_decay=0.05, fused=True),
+)
+# With no `end`, the cosine spans the run, however many epochs it is given.
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.01, by_epoch=False, end=100),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.01, by_epoch=False),
+]

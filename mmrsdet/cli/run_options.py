@@ -1,0 +1,54 @@
+"""The options that `train` and `test` share, which follow mmdet's scripts."""
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from mmrsdet.errors import InputError
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", help="a config file, or the name of a shipped one")
+    parser.add_argument("--data-root", metavar="DIR", help="the dataset's folder")
+    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/CONFIG_NAME")
+    parser.add_argument("--fp32", action="store_true", help="do not use bfloat16")
+    parser.add_argument(
+        "--cfg-options",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override settings of the config",
+    )
+    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    parser.add_argument("--local-rank", "--local_rank", default="0", help=argparse.SUPPRESS)
+
+
+def configure(arguments: argparse.Namespace) -> "Config":
+    from mmrsdet.engine.config import force_fp32, read_config, set_data_root
+
+    os.environ.setdefault("LOCAL_RANK", arguments.local_rank)
+    config = read_config(arguments.config, _overrides(arguments.cfg_options))
+    config.launcher = arguments.launcher
+    if arguments.work_dir:
+        config.work_dir = arguments.work_dir
+    if arguments.data_root:
+        set_data_root(config, arguments.data_root)
+    if arguments.fp32:
+        force_fp32(config)
+    return config
+
+
+def _overrides(pairs: list[str]) -> dict:
+    # Parsed here, as importing mmengine's argparse action would slow --help down.
+    from mmengine.config import DictAction
+
+    parsed = argparse.Namespace()
+    try:
+        DictAction([], "options")(argparse.ArgumentParser(), parsed, pairs)
+    except (ValueError, AssertionError) as error:
+        raise InputError(f"cannot read --cfg-options {' '.join(pairs)}; write KEY=VALUE") from error
+    return parsed.options

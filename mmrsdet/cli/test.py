@@ -1,0 +1,49 @@
+"""`mmrsdet test`."""
+
+import argparse
+
+from mmrsdet.cli.run_options import add_run_options, configure
+from mmrsdet.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_options(parser)
+    parser.add_argument("checkpoint", nargs="?", help="trained weights; an ensemble needs none")
+    parser.add_argument("--split", help="default: the config's, which is test")
+    parser.add_argument(
+        "--out", metavar="FILE", help="write COCO results (.json), or mmdet's predictions (.pkl)"
+    )
+    parser.add_argument("--show-dir", metavar="DIR", help="draw the detections into this folder")
+    parser.add_argument(
+        "--allow-fit-images",
+        action="store_true",
+        help="score an ensemble on images that it was fitted on",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    config = configure(arguments)
+
+    from mmrsdet.engine.config import datasets_of, sections
+    from mmrsdet.engine.runs import test
+
+    if arguments.split:
+        for dataset in datasets_of(config.get("test_dataloader")):
+            dataset["split"] = arguments.split
+    if arguments.show_dir:
+        drawing = {"type": "DetVisualizationHook", "draw": True, "test_out_dir": arguments.show_dir}
+        config.merge_from_dict({"default_hooks.visualization": drawing})
+    evaluator = config.get("test_evaluator")
+    ours = [section for section in sections(evaluator) if section.get("type") == "GIoUMetric"]
+    for metric in ours:
+        metric["allow_fit_images"] = arguments.allow_fit_images or metric.get(
+            "allow_fit_images", False
+        )
+    if arguments.out and arguments.out.endswith((".pkl", ".pickle")):
+        dump = {"type": "DumpDetResults", "out_file_path": arguments.out}
+        config.test_evaluator = [*(evaluator if isinstance(evaluator, list) else [evaluator]), dump]
+    elif arguments.out:
+        if not ours:
+            raise InputError("--out needs test_evaluator = dict(type='GIoUMetric') in the config")
+        ours[0]["outfile"] = arguments.out
+    test(config, arguments.checkpoint)

@@ -1,0 +1,141 @@
+"""mmengine pickles objects that torch's weights-only loader refuses, and writes files in place.
+
+Here checkpoints are written whole, as plain values and tensors, and read without running any
+code that they hold.
+"""
+
+import os
+import pickle
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import mmengine.runner.runner
+import numpy as np
+import safetensors.torch
+import torch
+from mmengine.config import ConfigDict
+from mmengine.fileio import LocalBackend, get_file_backend
+from mmengine.runner.checkpoint import CheckpointLoader, save_checkpoint
+
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath, atomic_path
+
+FORMAT_VERSION = 1
+HUB_PREFIX = "hf://"
+_ARRAY_KINDS = "?bhilqBHILQefdU"
+
+
+class _Discarded:
+    """Takes the place of mmengine's log history, and of the `getattr` calls inside it."""
+
+    def __init__(self, *ignored: Any) -> None: ...
+
+    def __setstate__(self, ignored: Any) -> None: ...
+
+
+def _stand_in(name: str) -> tuple[type, str]:
+    # torch allows an object under one name only.
+    return type("Discarded", (_Discarded,), {}), name
+
+
+def _harmless_globals() -> list[Any]:
+    """What an ordinary MMDetection checkpoint refers to, besides tensors."""
+    rebuild_array, rebuild_scalar = np.empty(0).__reduce__()[0], np.float64().__reduce__()[0]
+    return [
+        _stand_in("mmengine.logging.history_buffer.HistoryBuffer"),
+        _stand_in("builtins.getattr"),
+        np.ndarray,
+        np.dtype,
+        *{type(np.dtype(kind)) for kind in _ARRAY_KINDS},
+        *(
+            (rebuild, f"numpy.{core}.multiarray.{rebuild.__name__}")  # type: ignore[union-attr]
+            for core in ("core", "_core")
+            for rebuild in (rebuild_array, rebuild_scalar)
+        ),
+    ]
+
+
+def load_from_disk(filename: StrPath, map_location: Any = "cpu") -> dict[str, Any]:
+    """Read a torch or safetensors file."""
+    path = os.path.expanduser(filename)
+    if not os.path.isfile(path):
+        raise InputError(f"there is no checkpoint at {path}; check the path")
+    try:
+        if path.endswith(".safetensors"):
+            return safetensors.torch.load_file(path)
+        with torch.serialization.safe_globals(_harmless_globals()):
+            checkpoint = torch.load(path, map_location=map_location, weights_only=True)
+    except Exception as error:
+        wanted = re.search(r"GLOBAL (\S+)", str(error))
+        if isinstance(error, pickle.UnpicklingError) and wanted:
+            raise InputError(
+                f"{path} would run code ({wanted[1]}) to load. Ask its author for a file that "
+                "holds only the state_dict"
+            ) from error
+        raise InputError(f"{path} is cut short or is not a checkpoint; fetch it again") from error
+    if not isinstance(checkpoint, dict):
+        raise InputError(f"{path} holds no state_dict; save the model's state_dict in it")
+    meta = checkpoint.get("meta") or {}
+    if meta.get("mmrsdet_format", FORMAT_VERSION) > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer mmrsdet; upgrade to read it")
+    # Runner.resume would execute this text, which only MMDetection 2 wrote.
+    meta.pop("config", None)
+    _drop_log_history(checkpoint)
+    return checkpoint
+
+
+def load_from_hub(name: str, map_location: Any = "cpu") -> dict[str, Any]:
+    """Read `hf://OWNER/MODEL` from the Hugging Face hub, or from its cache."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        path = hf_hub_download(name.removeprefix(HUB_PREFIX), "model.safetensors")
+    except Exception as error:
+        raise InputError(
+            f"cannot download {name} ({type(error).__name__}). Fetch its model.safetensors and "
+            "pass --cfg-options model.backbone.init_cfg.checkpoint=FILE"
+        ) from error
+    return safetensors.torch.load_file(path)
+
+
+def write_checkpoint(checkpoint: dict[str, Any], filename: str, **backend: Any) -> None:
+    _drop_log_history(checkpoint)
+    checkpoint["meta"]["mmrsdet_format"] = FORMAT_VERSION
+    # A state_dict is plain already, and carries its layers' versions as an attribute.
+    checkpoint = {
+        key: value if key.endswith("state_dict") else _plain(value)
+        for key, value in checkpoint.items()
+    }
+    if any(backend.values()) or not isinstance(get_file_backend(filename), LocalBackend):
+        save_checkpoint(checkpoint, filename, **backend)
+        return
+    with atomic_path(filename) as partial, partial.open("wb") as file:
+        torch.save(checkpoint, file)
+
+
+def _drop_log_history(checkpoint: dict[str, Any]) -> None:
+    """The history only smooths the figures in the log, which keeps its own copy."""
+    if hub := checkpoint.get("message_hub"):
+        resumed = {key: on for key, on in hub["resumed_keys"].items() if key in hub["runtime_info"]}
+        hub.update(log_scalars={}, resumed_keys=resumed)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        # Schedulers rely on the type of their Counter.
+        kind = dict if isinstance(value, ConfigDict) else type(value)
+        return kind({key: _plain(item) for key, item in value.items()})  # type: ignore[call-arg]
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    return value
+
+
+def repair() -> None:
+    CheckpointLoader.register_scheme("", load_from_disk, force=True)
+    CheckpointLoader.register_scheme(HUB_PREFIX, load_from_hub, force=True)
+    mmengine.runner.runner.save_checkpoint = write_checkpoint

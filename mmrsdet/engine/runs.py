@@ -1,0 +1,92 @@
+"""Train and test from a config."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmdet.registry import DATASETS, RUNNERS
+from mmengine.config import Config
+from mmengine.registry import init_default_scope
+from mmengine.runner import Runner
+
+import mmrsdet.plugin  # noqa: F401
+from mmrsdet.annotations.names import plain
+from mmrsdet.engine.building import config_mistakes
+from mmrsdet.engine.config import datasets_of, fit_class_count, skip_pretrained_weights
+from mmrsdet.engine.inference import load_detector
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath
+
+
+def train(config: Config) -> Path | None:
+    """Train, and return the last checkpoint. `config.resume` continues an earlier run."""
+    _default_work_dir(config)
+    _protect_earlier_run(config)
+    with config_mistakes(config):
+        fit_class_count(config, _classes(config, "train_dataloader"), "the dataset")
+        if config.get("load_from"):
+            skip_pretrained_weights(config)
+        runner = _runner(config)
+        runner.train()
+    last = runner.message_hub.get_info("last_ckpt")
+    return Path(last) if last else None
+
+
+def test(config: Config, checkpoint: StrPath | None) -> dict[str, float]:
+    """The metrics of `checkpoint` on the config's test dataset."""
+    _default_work_dir(config)
+    with config_mistakes(config):
+        classes = _classes(config, "test_dataloader")
+        model = load_detector(config, checkpoint, "cpu")
+        trained = model.dataset_meta.get("classes", classes)
+        if list(map(plain, trained)) != list(map(plain, classes)):
+            raise InputError(
+                f"the model was trained on the classes {list(trained)}, but the dataset has "
+                f"{classes}; test on data with the same classes, in the same order"
+            )
+        config.merge_from_dict({"load_from": None, "resume": False})
+        return _runner(config, model).test()
+
+
+def _default_work_dir(config: Config) -> None:
+    if not config.get("work_dir"):
+        config.work_dir = str(Path("work_dirs", Path(config.filename or "run").stem))
+
+
+def _protect_earlier_run(config: Config) -> None:
+    """Resume from the newest checkpoint, and never write a fresh run over an old one."""
+    numbered = [p for p in Path(config.work_dir).glob("*_*.pth") if p.stem.split("_")[1].isdigit()]
+    # mmengine's last_checkpoint file is written in place and holds an absolute path.
+    newest = max(numbered, key=lambda path: int(path.stem.split("_")[1]), default=None)
+    if newest and not config.get("resume"):
+        raise InputError(
+            f"{config.work_dir} holds the checkpoints of an earlier run; pass --resume to "
+            "continue it, or choose another --work-dir"
+        )
+    if config.get("resume") == "auto" or (config.get("resume") and not config.get("load_from")):
+        config.resume = bool(newest)
+        config.load_from = str(newest) if newest else config.get("load_from")
+
+
+def _classes(config: Config, dataloader: str) -> list[str]:
+    """Reading the labels first reports missing data before any download or log."""
+    datasets = datasets_of(config.get(dataloader))
+    if not datasets:
+        raise InputError(f"{config.filename} has no {dataloader}; add one")
+    init_default_scope(config.get("default_scope", "mmdet"))
+    return list(DATASETS.build(datasets[0]).metainfo["classes"])
+
+
+def _runner(config: Config, model: Any = None) -> Runner:
+    if config.get("launcher", "none") == "pytorch" and "RANK" not in os.environ:
+        raise InputError("--launcher pytorch needs torchrun; use tools/dist_train.sh")
+    kind = RUNNERS.get(config.get("runner_type", "Runner"))
+    if model is None:
+        return kind.from_cfg(config)
+
+    class WithModel(kind):  # type: ignore[valid-type, misc]
+        def build_model(self, _: Any) -> torch.nn.Module:
+            return model
+
+    return WithModel.from_cfg(config)

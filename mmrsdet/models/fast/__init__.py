@@ -1,0 +1,1 @@
+"""The fast path: subclasses that compute what mmdet's classes do, from the same parameters."""

@@ -1,0 +1,122 @@
+"""Convolutions and linear layers that absorb frozen batch norm, a residual sum and ReLU."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from mmcv.cnn import ConvModule
+from torch import Tensor, nn
+
+from mmrsdet.models.fast.precision import compute_dtype
+from mmrsdet.ops.convolution import Geometry, fused_conv2d, packed_for
+
+Weights = tuple[Tensor, Tensor | None]
+
+# Kept apart from the layers, so that copies and checkpoints never hold them.
+_inference_weights: WeakKeyDictionary[nn.Module, tuple[list, Weights]] = WeakKeyDictionary()
+
+
+class _Fused:
+    """Prepares weights on every call in training, and once for inference."""
+
+    weight: Tensor
+    bias: Tensor | None
+    training: bool
+
+    def train(self: Any, mode: bool = True) -> Any:
+        # Fused optimisers and weight averaging write without counting a new version.
+        _inference_weights.pop(self, None)
+        return nn.Module.train(self, mode)
+
+    def _convolve(
+        self: Any,
+        input: Tensor,
+        geometry: Geometry,
+        norm: nn.BatchNorm2d | None = None,
+        residual: Tensor | None = None,
+        relu: bool = False,
+    ) -> Tensor:
+        input = input.to(compute_dtype(input))
+        if self.training or torch.is_grad_enabled():
+            weights = self._folded(norm, input.dtype)
+        else:
+            sources = [self.weight, self.bias]
+            if norm is not None:
+                sources += [norm.weight, norm.bias, norm.running_mean, norm.running_var]
+            state = [input.dtype, *((t.data_ptr(), t._version) for t in sources if t is not None)]
+            known, weights = _inference_weights.get(self, (None, None))  # type: ignore[assignment]
+            if known != state:
+                weight, bias = self._folded(norm, input.dtype)
+                weights = packed_for(input, weight, geometry), bias
+                _inference_weights[self] = state, weights
+        residual = None if residual is None else residual.to(input.dtype)
+        return fused_conv2d(input, *weights, geometry, residual, relu)
+
+    def _folded(self, norm: Any, dtype: torch.dtype) -> Weights:
+        weight, bias = self.weight, self.bias
+        if weight.dim() == 2:
+            weight = weight[:, :, None, None]
+        if norm is not None:
+            scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+            centre = norm.running_mean if bias is None else norm.running_mean - bias
+            weight, bias = weight * scale[:, None, None, None], norm.bias - centre * scale
+        return weight.to(dtype), None if bias is None else bias.to(dtype)
+
+
+class FusedConv2d(_Fused, nn.Conv2d):  # type: ignore[misc]
+    def forward(self, input: Tensor, **fused: Any) -> Tensor:
+        geometry = Geometry(self.stride, self.padding, self.dilation, self.groups)  # type: ignore[arg-type]
+        return self._convolve(input, geometry, **fused)
+
+
+class FusedLinear(_Fused, nn.Linear):  # type: ignore[misc]
+    """Runs as a 1x1 convolution over the rows, which oneDNN does faster than BLAS does `mm`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.device.type != "cpu" or input.dim() != 2 or not len(input):
+            return super().forward(input)
+        output = self._convolve(input[None, None].permute(0, 3, 1, 2), Geometry())
+        return output.permute(0, 2, 3, 1).reshape(len(input), -1)
+
+
+class Float32Linear(nn.Linear):
+    """A head's last layer. It is cheap, and scores in bfloat16 would often tie."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return super().forward(input.to(self.weight.dtype))
+
+
+def conv_norm(
+    conv: nn.Module,
+    norm: nn.Module | None,
+    input: Tensor,
+    residual: Tensor | None = None,
+    relu: bool = False,
+) -> Tensor:
+    """`relu(norm(conv(input)) + residual)` for any layers, in one pass where they allow it."""
+    if isinstance(conv, FusedConv2d) and (norm is None or _is_frozen_batch_norm(norm)):
+        return conv(input, norm=norm, residual=residual, relu=relu)
+    output = conv(input) if norm is None else norm(conv(input))
+    if residual is not None:
+        output = output + residual
+    return output.relu_() if relu else output
+
+
+def _is_frozen_batch_norm(norm: nn.Module) -> bool:
+    is_batch_norm = isinstance(norm, nn.BatchNorm2d | nn.SyncBatchNorm)
+    return bool(is_batch_norm and norm.affine and norm.track_running_stats and not norm.training)
+
+
+class FusedConvModule(ConvModule):
+    @staticmethod
+    def can_replace(module: ConvModule) -> bool:
+        relu_or_none = not module.with_activation or type(module.activate) is nn.ReLU
+        in_order = module.order == ("conv", "norm", "act")
+        return relu_or_none and in_order and not module.with_explicit_padding
+
+    def forward(
+        self, x: Tensor, activate: bool = True, norm: bool = True, residual: Tensor | None = None
+    ) -> Tensor:
+        relu = activate and self.with_activation
+        return conv_norm(self.conv, self.norm if norm else None, x, residual, relu)
