@@ -7,5 +7,8 @@ import mmrsdet.datasets.rsod
 import mmrsdet.datasets.transforms
 import mmrsdet.engine.hooks
 import mmrsdet.evaluation
+import mmrsdet.models.ensemble_detector
+import mmrsdet.models.ensemble_fusion
 import mmrsdet.models.fast.detector
-import mmrsdet.models.igiou_loss  # noqa: F401
+import mmrsdet.models.igiou_loss
+import mmrsdet.models.standardised_deform  # noqa: F401

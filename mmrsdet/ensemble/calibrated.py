@@ -1,0 +1,157 @@
+"""A fusion that learns how far to trust each model's score, its box, and their agreement.
+
+AP is highest when detections are ranked by their chance of counting as hits. That chance is taken
+in two parts, each a logistic regression: that a cluster is an object at all, and the share of the
+IoU thresholds 0.50:0.95 that its box then clears.
+"""
+
+import math
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from mmrsdet.annotations.arrays import Detections
+from mmrsdet.ensemble.clusters import Clusters
+from mmrsdet.ensemble.examples import Examples, TooLittleData
+from mmrsdet.ensemble.paper import check_weights
+from mmrsdet.errors import InputError
+
+Floats = NDArray[np.float64]
+
+MIN_EXAMPLES = 20
+MAX_SCORE_POWER = 4.0
+# Keeps the logits of the scores 0 and 1 finite. Saved rules depend on it.
+_SCORE_MARGIN = 1e-3
+
+
+class Trust(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One model's coefficients, in the order of `_evidence`."""
+
+    present: float
+    score: float
+    logit: float
+    agreement: float
+
+
+class Logistic(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    bias: float
+    models: dict[str, Trust]
+
+    def __call__(self, evidence: Floats, names: list[str]) -> Floats:
+        slopes = np.ravel([msgspec.structs.astuple(self.models[name]) for name in names])
+        return _sigmoid(evidence @ slopes + self.bias)
+
+
+class CalibratedRule(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="method", tag="calibrated"
+):
+    """A member's box counts `weight * score**score_power`; the score is `found * tight`."""
+
+    weights: dict[str, float]
+    score_power: float
+    found: Logistic
+    tight: Logistic
+
+    def __post_init__(self) -> None:
+        check_weights(self.weights)
+        if not set(self.weights) == set(self.found.models) == set(self.tight.models):
+            raise InputError("weights, found and tight must name the same models")
+        if not 0 <= self.score_power < math.inf:
+            raise InputError(f"score_power must be 0 or more, not {self.score_power}")
+
+    def fuse(self, clusters: Clusters) -> Detections:
+        evidence = _evidence(clusters)
+        score = self.found(evidence, clusters.names) * self.tight(evidence, clusters.names)
+        return replace(clusters.average(self.weights, self.score_power), score=score)
+
+
+def fit_calibrated(examples: Examples) -> CalibratedRule:
+    hit = examples.hit
+    if hit.sum() < MIN_EXAMPLES:
+        raise TooLittleData("calibrated", hit.sum(), MIN_EXAMPLES, "detected objects")
+    hits, names = examples[hit], examples.clusters.names
+    weights, score_power = _fit_boxes(hits)
+    overlap = _paired_iou(hits.clusters.average(weights, score_power).xywh, hits.true_xywh)
+    # The staircase of ten thresholds, smoothed.
+    cleared = np.clip((overlap - 0.475) / 0.5, 0, 1)
+    evidence = _evidence(examples.clusters)
+    return CalibratedRule(
+        weights,
+        score_power,
+        found=_fit_logistic(evidence, hit.astype(float), names),
+        tight=_fit_logistic(evidence[hit], cleared, names),
+    )
+
+
+def _evidence(clusters: Clusters) -> Floats:
+    """Four columns a model, as in `Trust`. They are never negative, and 0 where it is absent."""
+    score = clusters.scores
+    odds = (score + _SCORE_MARGIN) / (1 - score + _SCORE_MARGIN)
+    logit = np.log(odds * (1 + _SCORE_MARGIN) / _SCORE_MARGIN)
+    # Divided by 4, a logit changes as fast as its score does at 0.5, so one ridge suits both.
+    columns = np.stack([clusters.present, score, logit / 4, clusters.agreement], axis=2)
+    return columns.reshape(len(clusters), 4 * len(clusters.names))
+
+
+def _fit_logistic(evidence: Floats, target: Floats, names: list[str]) -> Logistic:
+    """Ridge logistic regression in which a higher score or more agreement never counts against."""
+    from scipy.optimize import minimize  # Slow to import, and applying a rule does not need it.
+
+    mean, spread = evidence.mean(axis=0), evidence.std(axis=0) + 0.01
+    standard = (evidence - mean) / spread
+    ridge = RIDGE / spread**2
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        bias, slopes = parameters[0], parameters[1:]
+        logit = standard @ slopes + bias
+        error = _sigmoid(logit) - target
+        softplus = np.maximum(logit, 0) + np.log1p(np.exp(-abs(logit)))
+        value = softplus.sum() - target @ logit + ridge @ slopes**2 / 2
+        return value, np.r_[error.sum(), error @ standard + ridge * slopes]
+
+    free, rising = (None, None), (0, None)
+    bounds = [(-30, 30), *[free, rising, rising, rising] * len(names)]
+    best = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    slopes = best[1:] / spread
+    trusts = [Trust(*row) for row in slopes.reshape(-1, 4).tolist()]
+    return Logistic(float(best[0] - mean @ slopes), dict(zip(names, trusts, strict=True)))
+
+
+RIDGE = 0.1
+
+
+def _fit_boxes(hits: Examples) -> tuple[dict[str, float], float]:
+    """The weights and score power with the highest IoU. Unlike squared pixels, IoU lets neither
+    large objects nor a few bad boxes decide."""
+    from scipy.optimize import minimize
+
+    names, active = hits.clusters.names, hits.clusters.present.any(axis=0)
+
+    def unpack(parameters: Floats) -> tuple[dict[str, float], float]:
+        weights = np.exp(parameters[1:]) * active
+        weights /= weights.sum()
+        return dict(zip(names, weights.tolist(), strict=True)), float(parameters[0])
+
+    # Without evidence, stay with equal weights and boxes counted by their scores.
+    start = np.r_[1.0, np.zeros(len(names))]
+
+    def loss(parameters: Floats) -> float:
+        fused = hits.clusters.average(*unpack(parameters))
+        prior = 0.01 * ((parameters - start) ** 2).sum()
+        return prior - _paired_iou(fused.xywh, hits.true_xywh).sum()
+
+    bounds = [(0, MAX_SCORE_POWER), *[(-10, 10)] * len(names)]
+    # A wide step for the gradient looks past the kinks of IoU.
+    return unpack(minimize(loss, start, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-3}).x)
+
+
+def _paired_iou(a: Floats, b: Floats) -> Floats:
+    sides = np.minimum(a[:, :2] + a[:, 2:], b[:, :2] + b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+    shared = sides.clip(0).prod(axis=1)
+    return shared / (a[:, 2] * a[:, 3] + b[:, 2] * b[:, 3] - shared)
+
+
+def _sigmoid(logit: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logit.clip(-700, 700)))

@@ -1,0 +1,140 @@
+"""Fits both rules, compares them with the alternatives on held-out folds, and keeps one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmrsdet.annotations.arrays import Detections, Truth, id_order
+from mmrsdet.ensemble.calibrated import fit_calibrated
+from mmrsdet.ensemble.clusters import IOU_THRESHOLD, Clusters, find_clusters
+from mmrsdet.ensemble.examples import Examples, TooLittleData, make_examples
+from mmrsdet.ensemble.fusion import Category, Ensemble, FitImage, Rule
+from mmrsdet.ensemble.paper import LONE_THRESHOLD, PaperRule, fit_paper, hand_set_weights
+from mmrsdet.errors import InputError
+from mmrsdet.scoring import evaluate
+
+FOLDS = 5
+METHODS = ("auto", "paper", "calibrated")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a comparison. `metrics` is empty for a fit that had too little data."""
+
+    title: str
+    weights: Mapping[str, float]
+    metrics: dict[str, float]
+
+    @classmethod
+    def scored(
+        cls, title: str, weights: Mapping[str, float], truth: Truth, detections: Detections
+    ) -> "Row":
+        return cls(title, weights, evaluate(truth, detections, giou=False).metrics)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`ensemble` is the chosen one of `candidates`, which were fitted on all the images."""
+
+    method: str
+    candidates: dict[str, Ensemble]
+    rows: list[Row]
+
+    @property
+    def ensemble(self) -> Ensemble:
+        return self.candidates[self.method]
+
+
+def fit_ensemble(
+    truth: Truth,
+    detections: Mapping[str, Detections],
+    method: str = "auto",
+    iou_threshold: float = IOU_THRESHOLD,
+    lone_threshold: float = LONE_THRESHOLD,
+) -> Fit:
+    """Fit on the images of `truth`. `auto` takes the method with the higher cross-validated mAP."""
+    if method not in METHODS:
+        raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    rows = unfitted_rows(truth, detections, iou_threshold, lone_threshold)
+    fold_of_image = _folds(truth)
+    clusters = find_clusters(detections, iou_threshold)
+    examples = make_examples(clusters, truth)
+    categories = list(map(Category, truth.category_ids, truth.classes))
+    fit_images = list(map(FitImage, truth.image_ids, truth.image_files))
+
+    fits: dict[str, Callable[[Examples], Rule]] = {
+        "paper": partial(fit_paper, lone_threshold=lone_threshold),
+        "calibrated": fit_calibrated,
+    }
+    candidates, held_out_map, failures = {}, {}, {}
+    for name, fit in fits.items():
+        try:
+            fused = _out_of_fold(fit, clusters, examples, fold_of_image)
+        except TooLittleData as failure:
+            failures[name] = failure
+            rows.append(Row(f"{name} fit", {}, {}))
+            continue
+        rule = fit(examples)
+        candidates[name] = Ensemble(
+            rule=rule, iou_threshold=iou_threshold, categories=categories, fit_images=fit_images
+        )
+        rows.append(Row.scored(f"{name} fit", rule.weights, truth, fused))
+        held_out_map[name] = rows[-1].metrics["iou/mAP"]
+    if method == "auto":
+        method = max(held_out_map, key=held_out_map.__getitem__, default="calibrated")
+    if method in failures:
+        raise failures[method]
+    return Fit(method, candidates, rows)
+
+
+def unfitted_rows(
+    truth: Truth,
+    detections: Mapping[str, Detections],
+    iou_threshold: float = IOU_THRESHOLD,
+    lone_threshold: float = LONE_THRESHOLD,
+) -> list[Row]:
+    """Each model alone, and the paper's rule with each hand-set weighting."""
+    rules = {
+        title: PaperRule(weights, lone_threshold)
+        for title, weights in hand_set_weights(list(detections)).items()
+    }
+    clusters = find_clusters(detections, iou_threshold)
+    return [
+        *(Row.scored(name, {}, truth, boxes) for name, boxes in detections.items()),
+        *(Row.scored(t, rule.weights, truth, rule.fuse(clusters)) for t, rule in rules.items()),
+    ]
+
+
+def _folds(truth: Truth) -> NDArray[np.intp]:
+    """Deal the images out by their rarest class, so that each fold gets its share of each class."""
+    objects = truth.select(~(truth.crowd | truth.ignore))
+    labelled = len(np.unique(objects.image))
+    if labelled < FOLDS:
+        raise InputError(
+            f"too little data to fit: {FOLDS} folds need {FOLDS} images with objects, and the "
+            f"truth has {labelled}. Use more images, or set weights by hand."
+        )
+    rarity = np.full(len(truth.image_ids), len(objects) + 1)
+    np.minimum.at(rarity, objects.image, np.bincount(objects.label)[objects.label])
+    order = sorted(range(len(rarity)), key=lambda i: (rarity[i], id_order(truth.image_ids[i])))
+    return np.argsort(order) % FOLDS
+
+
+def _out_of_fold(
+    fit: Callable[[Examples], Rule],
+    clusters: Clusters,
+    examples: Examples,
+    fold_of_image: NDArray[np.intp],
+) -> Detections:
+    """Fuse each fold with a rule fitted on the others."""
+    parts = [
+        fit(examples[fold_of_image[examples.clusters.image] != fold]).fuse(
+            clusters[fold_of_image[clusters.image] == fold]
+        )
+        for fold in range(FOLDS)
+    ]
+    columns = zip(*((part.image, part.label, part.xywh, part.score) for part in parts), strict=True)
+    return Detections(*map(np.concatenate, columns))

@@ -1,0 +1,90 @@
+"""An ensemble, fitted or set by hand, and its file."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from mmrsdet.annotations.arrays import Detections, Id
+from mmrsdet.ensemble.calibrated import CalibratedRule
+from mmrsdet.ensemble.clusters import IOU_THRESHOLD, check_iou_threshold, find_clusters
+from mmrsdet.ensemble.paper import LONE_THRESHOLD, PaperRule
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath, write_atomically
+
+FORMAT_VERSION = 1
+
+Rule = PaperRule | CalibratedRule
+
+
+class Category(msgspec.Struct, frozen=True):
+    id: Id
+    name: str
+
+
+class FitImage(msgspec.Struct, frozen=True):
+    id: Id
+    file_name: str
+
+
+class _Header(msgspec.Struct):
+    format_version: int
+
+
+class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A rule, with the classes and images of its fit. Both lists are empty if it was set by hand."""
+
+    format_version: int = FORMAT_VERSION
+    rule: Rule
+    iou_threshold: float = IOU_THRESHOLD
+    categories: list[Category] = []
+    fit_images: list[FitImage] = []
+
+    def __post_init__(self) -> None:
+        check_iou_threshold(self.iou_threshold)
+
+    @classmethod
+    def from_weights(
+        cls,
+        weights: Mapping[str, float],
+        iou_threshold: float = IOU_THRESHOLD,
+        lone_threshold: float = LONE_THRESHOLD,
+    ) -> "Ensemble":
+        """The paper's rule with weights set by hand."""
+        rule = PaperRule({name: float(weight) for name, weight in weights.items()}, lone_threshold)
+        return cls(rule=rule, iou_threshold=iou_threshold)
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Ensemble":
+
+        try:
+            content = Path(path).read_text("utf-8-sig")
+            version = msgspec.json.decode(content, type=_Header).format_version
+            if version <= FORMAT_VERSION:
+                return msgspec.json.decode(content, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"{path} is not an ensemble file: {error}. `mmrsdet ensemble fit` writes one."
+            ) from None
+        raise InputError(
+            f"{path} has format version {version}, but this mmrsdet reads up to {FORMAT_VERSION}. "
+            "Upgrade mmrsdet."
+        )
+
+    def save(self, path: StrPath) -> None:
+        write_atomically(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+    def check_models(self, names: Iterable[str]) -> None:
+        expected, given = self.rule.weights.keys(), set(names)
+        if expected != given:
+            faults = [f"{name!r} is missing" for name in sorted(expected - given)]
+            faults += [f"{name!r} is not one of them" for name in sorted(given - expected)]
+            raise InputError(
+                f"the ensemble's models are {sorted(expected)}, but {' and '.join(faults)}. "
+                "Give each model under its name in the ensemble."
+            )
+
+    def fuse(self, detections: Mapping[str, Detections]) -> Detections:
+        """Fuse any number of images. The models must number images and classes alike."""
+        self.check_models(detections)
+        return self.rule.fuse(find_clusters(detections, self.iou_threshold))

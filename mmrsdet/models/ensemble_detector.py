@@ -1,0 +1,123 @@
+"""EnsembleDetector: several trained detectors that act as one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import Compose
+from mmdet.models import BaseDetector
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmdet.utils import get_test_pipeline_cfg
+from mmengine.dataset import pseudo_collate
+from torch import Tensor, nn
+
+from mmrsdet.errors import InputError
+
+
+@MODELS.register_module()
+class EnsembleDetector(BaseDetector):
+    """Runs each member through its own test pipeline and preprocessor, and fuses the boxes.
+
+    Its own pipeline only loads and packs the image, and it takes no checkpoint.
+
+    Args:
+        members: By name, `dict(config=..., checkpoint=...)`. The default checkpoint is the last
+            one that `mmrsdet train CONFIG` writes.
+        fusion: The config of a `WeightedBoxEnsemble`.
+        precision: "fp32" keeps all members out of bfloat16.
+    """
+
+    needs_checkpoint = False
+
+    def __init__(
+        self, members: Mapping[str, Mapping[str, Any]], fusion: dict, precision: str = "auto"
+    ) -> None:
+        super().__init__()
+        self.names = sorted(members)
+        self.members = nn.ModuleList(
+            _load_member(name, precision, **members[name]) for name in self.names
+        )
+        self._pipelines = [_array_pipeline(member.cfg) for member in self.members]
+        metas = dict(zip(self.names, (member.dataset_meta for member in self.members), strict=True))
+        classes = {name: meta["classes"] for name, meta in metas.items()}
+        self.fusion = MODELS.build({"member_classes": classes, **fusion})
+        self._dataset_meta = {"classes": self.fusion.classes}
+        for meta in metas.values():
+            if "image_size" in meta:
+                self._dataset_meta.setdefault("image_size", meta["image_size"])
+
+    @property
+    def dataset_meta(self) -> dict[str, Any]:
+        return self._dataset_meta
+
+    @dataset_meta.setter
+    def dataset_meta(self, _: Any) -> None:
+        """Ignored: given no checkpoint, mmdet's inferencers assign COCO's classes."""
+
+    def init_weights(self) -> None:
+        """The members hold their trained weights already."""
+
+    def predict(
+        self, batch_inputs: list[Tensor], batch_data_samples: list[DetDataSample]
+    ) -> list[DetDataSample]:
+        """`batch_inputs` are BGR images as `PackDetInputs` leaves them: (3, H, W), not normalised."""
+        images = [image.permute(1, 2, 0).numpy(force=True) for image in batch_inputs]
+        predictions = {}
+        for name, member, pipeline in zip(self.names, self.members, self._pipelines, strict=True):
+            packed = [
+                pipeline({"img": np.array(image, order="C"), "img_id": 0}) for image in images
+            ]
+            outputs = member.test_step(pseudo_collate(packed))
+            predictions[name] = [sample.clone() for sample in batch_data_samples]
+            for sample, output in zip(predictions[name], outputs, strict=True):
+                sample.pred_instances = output.pred_instances
+        fused = self.fusion(predictions)
+        for sample in fused:
+            # Undo any resizing in the ensemble's own pipeline, as other detectors do.
+            boxes = sample.pred_instances.bboxes
+            boxes /= boxes.new_tensor(sample.get("scale_factor", (1, 1))).repeat(2)
+        return fused
+
+    def loss(self, *args: Any, **kwargs: Any) -> Any:
+        raise InputError("an ensemble only predicts; train each member from its own config")
+
+    _forward = extract_feat = loss
+
+
+def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None) -> nn.Module:
+    # Imported here because the engine imports the plugin, which imports this module.
+    from mmrsdet.engine.config import force_fp32, read_config
+    from mmrsdet.engine.inference import load_detector
+
+    config = read_config(config)
+    if precision == "fp32":
+        force_fp32(config)
+    checkpoint = checkpoint or final_checkpoint(config)
+    try:
+        member = load_detector(config, checkpoint, "cpu")
+    except InputError as error:
+        raise InputError(f"ensemble member {name!r}: {error}") from error
+    if "classes" not in member.dataset_meta:
+        raise InputError(
+            f"ensemble member {name!r}: {checkpoint} does not name its classes, so they cannot be "
+            "matched. Use a checkpoint as training wrote it, with its meta."
+        )
+    return member
+
+
+def final_checkpoint(config: Any) -> Path:
+    """Where training with this config puts its last checkpoint."""
+    work_dir = config.get("work_dir") or Path("work_dirs", Path(config.filename or "run").stem)
+    loop = config.get("train_cfg") or {}
+    if "max_iters" in loop:
+        return Path(work_dir, f"iter_{loop['max_iters']}.pth")
+    return Path(work_dir, f"epoch_{loop.get('max_epochs')}.pth")
+
+
+def _array_pipeline(config: Any) -> Compose:
+    """A member's test pipeline, starting from pixels and needing no labels."""
+    load, *rest = get_test_pipeline_cfg(config)
+    steps = [{"type": "mmdet.LoadImageFromNDArray", "to_float32": load.get("to_float32", False)}]
+    return Compose(steps + [step for step in rest if "LoadAnnotations" not in str(step["type"])])

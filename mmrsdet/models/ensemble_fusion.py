@@ -1,0 +1,125 @@
+"""WeightedBoxEnsemble: `mmrsdet.ensemble` for mmdet's data samples and configs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PureWindowsPath
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmdet.structures.bbox import get_box_tensor
+from mmengine.structures import InstanceData
+
+from mmrsdet.annotations.arrays import Detections
+from mmrsdet.annotations.coco import write_results
+from mmrsdet.ensemble import Ensemble, fuse_results
+from mmrsdet.ensemble.classes import match_classes
+from mmrsdet.ensemble.results import Categories, Results
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath
+
+
+@MODELS.register_module()
+class WeightedBoxEnsemble:
+    """Fuses the predictions of two or more detectors, in the pixels of the original image.
+
+    Args:
+        weights: Each model's coefficient in the rule of Körez et al. (2020), by name.
+        fitted: In place of `weights`, a file that `mmrsdet ensemble fit` wrote.
+        member_classes: Each model's class names, so that labels are matched by name. Without
+            them all models must number their classes alike.
+        classes: The order of the output's labels. By default that of the fit, or else that of the
+            model whose name sorts first.
+        thresholds: With `weights`, `iou_threshold` and `lone_threshold`; both are 0.5.
+    """
+
+    def __init__(
+        self,
+        weights: Mapping[str, float] | None = None,
+        fitted: StrPath | None = None,
+        member_classes: Mapping[str, Sequence[str]] | None = None,
+        classes: Sequence[str] | None = None,
+        **thresholds: float,
+    ) -> None:
+        if isinstance(weights, Mapping) and fitted is None:
+            self.ensemble = Ensemble.from_weights(weights, **thresholds)
+        elif fitted is not None and weights is None and not thresholds:
+            self.ensemble = Ensemble.load(fitted)
+        else:
+            raise InputError(
+                "WeightedBoxEnsemble takes either weights=dict(NAME=K, ...) with any thresholds, "
+                "or fitted=FILE alone"
+            )
+        self.classes = list(classes or (category.name for category in self.ensemble.categories))
+        self._labels = {}
+        if member_classes:
+            self.ensemble.check_models(member_classes)
+            self.classes = self.classes or list(member_classes[min(member_classes)])
+            self._labels = {
+                name: np.array(match_classes(name, own, self.classes), np.int32)
+                for name, own in member_classes.items()
+            }
+        images = self.ensemble.fit_images
+        self._fit_files = {PureWindowsPath(image.file_name).name for image in images} - {""}
+        self._nameless_fit_ids = {image.id for image in images if not image.file_name}
+
+    def __call__(self, predictions: Mapping[str, Any]) -> Any:
+        """Fuse each model's `DetDataSample` of one image, or each model's list of them.
+
+        The result has the same form, with the best boxes first. The inputs are left as they are.
+        """
+        self.ensemble.check_models(predictions)
+        if all(isinstance(value, DetDataSample) for value in predictions.values()):
+            return self._fuse_image(predictions)
+        counts = {name: len(samples) for name, samples in predictions.items()}
+        if len(set(counts.values())) > 1:
+            raise InputError(f"the models must predict the same images, but have {counts} samples")
+        return [
+            self._fuse_image(dict(zip(predictions, samples, strict=True)))
+            for samples in zip(*predictions.values(), strict=True)
+        ]
+
+    def fuse_files(
+        self, results: Results, out: StrPath, categories: Categories | None = None
+    ) -> None:
+        """What `mmrsdet ensemble apply` does."""
+        write_results(out, *fuse_results(self.ensemble, results, categories))
+
+    def _fuse_image(self, samples: Mapping[str, DetDataSample]) -> DetDataSample:
+        ids = {name: sample.get("img_id") for name, sample in samples.items()}
+        if len(set(ids.values()) - {None}) > 1:
+            raise InputError(f"the samples are of different images, {ids}; put them in one order")
+        fused = self.ensemble.fuse(
+            {name: self._read(name, sample.pred_instances) for name, sample in samples.items()}
+        )
+        fused = fused.select(np.argsort(-fused.score, kind="stable"))
+        output = samples[min(samples)].clone()
+        device = output.pred_instances.scores.device
+        output.pred_instances = InstanceData(
+            bboxes=torch.as_tensor(fused.corners, dtype=torch.float32, device=device),
+            scores=torch.as_tensor(fused.score, dtype=torch.float32, device=device),
+            labels=torch.as_tensor(fused.label, dtype=torch.int64, device=device),
+        )
+        # GIoUMetric refuses to score an image with this mark.
+        file = PureWindowsPath(output.get("img_path") or "").name if self._fit_files else ""
+        if file in self._fit_files or output.get("img_id") in self._nameless_fit_ids:
+            output.set_metainfo({"fitted_on": file})
+        return output
+
+    def _read(self, name: str, instances: InstanceData) -> Detections:
+        corners = get_box_tensor(instances.bboxes).double().numpy(force=True).reshape(-1, 4)
+        label = instances.labels.numpy(force=True).astype(np.int32)
+        detections = Detections(
+            image=np.zeros(len(label), np.int32),
+            label=label,
+            xywh=np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]),
+            score=instances.scores.double().numpy(force=True),
+        )
+        if len(label) and not 0 <= label.min() <= label.max() < (len(self.classes) or np.inf):
+            raise InputError(
+                f"model {name!r} predicts labels from {label.min()} to {label.max()}, but the "
+                f"ensemble's classes are {self.classes}. All models must detect the same classes."
+            )
+        return replace(detections, label=self._labels[name][label]) if self._labels else detections
