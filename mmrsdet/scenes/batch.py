@@ -1,5 +1,6 @@
 """Many scenes to one output: shared among processes, resumable, and tolerant of bad files."""
 
+import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -51,7 +52,7 @@ class Batch:
 
     def __init__(
         self,
-        inputs: Iterable[StrPath],
+        inputs: StrPath | Iterable[StrPath],
         out: StrPath,
         options: SceneOptions | None = None,
         *,
@@ -76,6 +77,7 @@ class Batch:
         self.min_score = min_score
         self.journal = Journal(self.out, overwrite)
         own_files = [self.journal.folder, *([Path(preview)] if preview else [])]
+        inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         self.scenes = find_scenes(inputs, leave_out=own_files)
         self.previews = _preview_paths(self.scenes, Path(preview)) if preview else {}
         given = {Path(path).resolve() for path in [*self.scenes, *([truth] if truth else [])]}

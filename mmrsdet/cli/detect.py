@@ -1,0 +1,118 @@
+"""`mmrsdet detect`: scenes in, a GIS layer out."""
+
+import argparse
+import os
+import sys
+
+from mmrsdet.errors import InputError
+from mmrsdet.scenes.options import SceneOptions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="JPEG, PNG, GeoTIFF, JP2 or VRT; or a folder")
+    add("--config", required=True, help="a config file, or the name of a shipped one")
+    add("--checkpoint", metavar="FILE", help="trained weights; an ensemble needs none")
+    add("--device", help="default: cuda where there is one, else cpu")
+    add("--fp32", action="store_true", help="do not use bfloat16")
+    add("--local-rank", "--local_rank", help=argparse.SUPPRESS)
+
+    add = parser.add_argument_group("output").add_argument
+    add("--out", required=True, metavar="FILE", help=".geojson, .gpkg, .csv, or .json for COCO")
+    add("--preview", metavar="PATH", help="a .jpg or .png for one scene, or a folder")
+    add("--min-score", type=float, metavar="S", help="default: 0.3, or 0 for COCO results")
+    add("--truth", metavar="FILE", help="COCO truth whose ids the results should use")
+    add("--overwrite", action="store_true", help="replace outputs that exist")
+
+    add = parser.add_argument_group("pixels").add_argument
+    add("--bands", nargs="+", metavar="N", help="red, green and blue, or one band; from 1")
+    add(
+        "--range",
+        nargs=2,
+        type=float,
+        metavar=("BLACK", "WHITE"),
+        help="default: each band's 1st and 99th percentiles; 8-bit data is left as it is",
+    )
+    add("--nodata", type=float, metavar="VALUE", help="a fill value that the file does not declare")
+    add("--allow-remote", action="store_true", help="let a VRT read its sources over the network")
+
+    add = parser.add_argument_group("scale and tiles").add_argument
+    add(
+        "--gsd",
+        type=float,
+        metavar="METRES",
+        help="the training images' pixel size; resample to it",
+    )
+    add("--scale", type=float, metavar="F", help="or resize the scene by this factor")
+    add(
+        "--tile",
+        nargs="+",
+        metavar="PIXELS",
+        help="a side, or width and height (default: the model's)",
+    )
+    add("--overlap", type=int, metavar="PIXELS", help="default: a quarter of the shorter side")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mmrsdet.scenes.batch import Batch
+
+    tile = _whole_numbers(arguments.tile, "--tile")
+    if len(tile) > 2:
+        raise InputError("--tile takes one side, or a width and a height")
+    options = SceneOptions(
+        tile=(tile[0], tile[-1]) if tile else None,
+        overlap=arguments.overlap,
+        scale=arguments.scale,
+        gsd=arguments.gsd,
+        bands=_whole_numbers(arguments.bands, "--bands") or None,
+        value_range=arguments.range and tuple(arguments.range),
+        nodata=arguments.nodata,
+        allow_remote=arguments.allow_remote,
+    )
+    batch = Batch(
+        arguments.inputs,
+        arguments.out,
+        options,
+        min_score=arguments.min_score,
+        preview=arguments.preview,
+        truth=arguments.truth,
+        overwrite=arguments.overwrite,
+    )
+
+    # Only now, so that a mistyped path does not wait for torch.
+    from mmrsdet.engine.scene_detector import run_batch
+
+    report = run_batch(
+        batch,
+        arguments.config,
+        arguments.checkpoint,
+        arguments.device,
+        arguments.fp32,
+        progress=True,
+    )
+    # torchrun stops every rank when one fails, so only the one that writes may fail.
+    if int(os.environ.get("RANK", 0)):
+        return
+    if report.scenes:
+        count = sum(len(scene.found.scores) for scene in report.scenes)
+        resumed = f" ({report.resumed:,} from an earlier attempt)" if report.resumed else ""
+        print(f"Wrote {count:,} objects in {len(report.scenes):,} scenes{resumed} to {batch.out}")
+    if unplaced := [scene.source for scene in report.scenes if scene.crs is None]:
+        others = f" and {len(unplaced) - 1:,} more" if len(unplaced) > 1 else ""
+        print(f"No CRS in {unplaced[0]}{others}: those boxes have no place on Earth")
+    for scene, reason in report.failures.items():
+        print(f"{scene}: {reason}", file=sys.stderr)
+    if report.failures:
+        raise InputError(
+            f"{len(report.failures):,} of {len(batch.scenes):,} scenes failed; put them right and "
+            "run the command again"
+        )
+
+
+def _whole_numbers(words: list[str] | None, option: str) -> tuple[int, ...]:
+    """From `3 2 1`, `3,2,1` or `768x512`."""
+    text = " ".join(words or [])
+    try:
+        return tuple(map(int, text.replace(",", " ").replace("x", " ").split()))
+    except ValueError:
+        raise InputError(f"{option} takes whole numbers, not {text}") from None
