@@ -40,7 +40,7 @@ class DIOR(XMLSource):
         """The folder's lists, which some mirrors have redrawn, or else the official ranges."""
         official = {part: [f"{n:05}" for n in span] for part, span in OFFICIAL_SPLIT.items()}
         listed = self.listed_parts(allow_absent=True) or official
-        if all(set(listed[part]) == set(names) for part, names in official.items()):
+        if all(set(listed[part] or names) == set(names) for part, names in official.items()):
             return Partition("official", official)
         return Partition("unofficial lists", listed)
 

@@ -63,7 +63,8 @@ def files_by_stem(folders: Iterable[Path], suffixes: frozenset[str]) -> dict[str
         prefix = prefix_of(folder)
         for file in sorted(os.listdir(folder)):
             stem, dot, suffix = file.rpartition(".")
-            if file[0] == "." or dot + suffix.lower() not in suffixes:
+            # GDAL leaves a NAME.tif.aux.xml beside the images that it opens.
+            if file[0] == "." or dot + suffix.lower() not in suffixes or file.endswith(".aux.xml"):
                 continue
             path = prefix + file
             first = paths.setdefault(stem, path)

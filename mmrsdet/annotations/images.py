@@ -4,16 +4,32 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import imagesize
+from PIL import ExifTags, Image
 
 
 def image_size(file: str) -> tuple[int, int] | None:
     """Width and height as OpenCV will decode them, after any EXIF rotation; None if unreadable."""
     # As bytes, because imagesize would fetch a string that looks like an address.
     width, height = imagesize.get(os.fsencode(file))
-    return (width, height) if min(width, height) > 0 else None
+    if min(width, height) <= 0:
+        return None
+    # imagesize applies the rotation of JPEG and TIFF files only.
+    if file.lower().endswith((".png", ".webp")) and _is_on_its_side(file):
+        return height, width
+    return width, height
+
+
+def _is_on_its_side(file: str) -> bool:
+    exif = Image.Exif()
+    with suppress(OSError, SyntaxError, Image.DecompressionBombError), Image.open(file) as image:
+        if image.format in ("PNG", "WEBP"):
+            # Not getexif(), which decodes a whole PNG.
+            exif.load(image.info.get("exif", b""))
+    return exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
 
 
 def identical_images(files: Mapping[str, str]) -> list[list[str]]:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import ClassVar
 
@@ -114,16 +115,20 @@ class Source(ABC):
         title = self.protocol if whole else f"{self.protocol} with images missing"
         return Partition(title, self.stratified(sorted(self.label_files)))
 
-    def leaks(self, duplicates: Iterable[Sequence[str]] = ()) -> list[Finding]:
-        """Training images that val or test holds too, by name or as one of `duplicates`."""
-        train, val, test = (set(self.partition.parts[part]) for part in ("train", "val", "test"))
-        suspects = [[name] for name in sorted(train & (val | test))] + list(map(list, duplicates))
-        return [
-            Finding(Fault.LEAK, " = ".join(names), f"in train and in {part}")
-            for names in suspects
-            for part, members in (("val", val), ("test", test))
-            if not train.isdisjoint(names) and not members.isdisjoint(names)
-        ]
+    def leaks(self, duplicates: Sequence[Sequence[str]] = ()) -> list[Finding]:
+        """Images that two parts hold, by name or as one of `duplicates`."""
+        findings = []
+        parts = {part: set(names) for part, names in self.partition.parts.items()}
+        for (part, names), (other_part, others) in combinations(parts.items(), 2):
+            shared = sorted(names & others) + [
+                " = ".join(group)
+                for group in duplicates
+                if not names.isdisjoint(group) and not others.isdisjoint(group)
+            ]
+            findings += (
+                Finding(Fault.LEAK, name, f"in {part} and {other_part}") for name in shared
+            )
+        return findings
 
     def read(self, split: StrPath = "all") -> Reading:
         """The repaired labels of one of `SPLITS` or of a list file, in the order of their names."""

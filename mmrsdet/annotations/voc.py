@@ -19,15 +19,16 @@ from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.splits import part_named_in, read_list
 from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.annotations.voc_xml import read_xml
+from mmrsdet.errors import InputError
 
 _LABEL_FOLDER = "(annotation|label|xml|horizontalboundingboxe).*"
-_IMAGE_FOLDER = "(jpeg|png)?(images?|imgs?)(train|val|test|[0-9])*"
+_IMAGE_FOLDER = "(jpeg|png)?(images?|imgs?)(train.*|val.*|test.*|[0-9]*)"
 
 
 class XMLSource(PerImageSource):
     EXPECTED: ClassVar[str] = "'Annotations' and 'JPEGImages'"
     # Tells this dataset from its neighbours when the root holds several.
-    LABEL_FILE: ClassVar[str] = r"[^.].*\.xml"
+    LABEL_FILE: ClassVar[str] = r"[^.].*(?<!\.aux)\.xml"
 
     def scan(self) -> None:
         self.folder = self.find_folder()
@@ -107,20 +108,26 @@ class VOC(XMLSource):
         return super().label_folders(folder) + self.homes(folder)
 
     def image_folders(self) -> list[Path]:
+        beside_labels = sorted({Path(file).parent for file in self.label_files.values()})
         # Loose pictures beside an image folder are previews, not data.
-        beside_labels = {os.path.dirname(file) for file in self.label_files.values()}
-        return list(dict.fromkeys([*super().image_folders(), *map(Path, sorted(beside_labels))]))
+        folders = super().image_folders() or self.homes(self.folder)
+        return list(dict.fromkeys([*folders, *beside_labels]))
 
     def own_partition(self) -> Partition | None:
         if listed := self.listed_parts():
             return Partition("lists", listed)
-        parts: dict[str | None, list[str]] = {part: [] for part in PARTS}
+        parts: dict[str | None, list[str]] = {part: [] for part in (*PARTS, None)}
         for name, file in self.label_files.items():
             paths = (file, self.image_files.get(name, file))
             folders = (os.path.dirname(path[len(self.prefix) :]) for path in paths)
-            parts.setdefault(part_named_in(" ".join(folders)), []).append(name)
-        if None in parts or sum(map(bool, parts.values())) < 2:
+            parts[part_named_in(" ".join(folders))].append(name)
+        if sum(bool(parts[part]) for part in PARTS) < 2:
             return None
+        if parts[None]:
+            raise InputError(
+                f"{self.folder} is split by folders, but {self.label_files[parts[None][0]]} and "
+                "its image are not in one of train, val and test; move them into one"
+            )
         return Partition("folders", {part: parts[part] for part in PARTS})
 
 

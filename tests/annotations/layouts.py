@@ -1,0 +1,90 @@
+"""Small generated datasets in the layouts of the real ones."""
+
+import hashlib
+import json
+
+from PIL import Image
+
+SIZE = (96, 64)
+BOX = (10, 20, 40, 50)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def picture(path, size=SIZE, seed=None, **options):
+    """Different pixels for each path, or for each `seed`."""
+    noise = hashlib.shake_128(str(seed or path).encode()).digest(8 * 8 * 3)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.frombytes("RGB", (8, 8), noise).resize(size).save(path, **options)
+    return path
+
+
+def voc_object(name, box=BOX, extra=""):
+    tags = zip(("xmin", "ymin", "xmax", "ymax"), box, strict=True)
+    corners = "".join(f"<{tag}>{value}</{tag}>" for tag, value in tags)
+    return f"<object><name>{name}</name>{extra}<bndbox>{corners}</bndbox></object>"
+
+
+def voc_xml(*objects, size=SIZE):
+    """The first object is on line 4."""
+    declared = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    lines = ["<annotation>", "<filename>old name.jpg</filename>", declared, *objects]
+    return "\n".join([*lines, "</annotation>", ""])
+
+
+def voc(folder, objects, labels="Annotations", images="JPEGImages"):
+    """`objects` maps each image's name to the class of its one box."""
+    for name, class_name in objects.items():
+        write(folder / labels / f"{name}.xml", voc_xml(voc_object(class_name)))
+        if images is not None:
+            picture(folder / images / f"{name}.jpg")
+    return folder
+
+
+def nwpu(folder, count=30, labels="ground truth", images="positive image set"):
+    for number in range(1, count + 1):
+        write(folder / labels / f"{number:03}.txt", f"(10,20),(40,50),{number % 3 + 1} \n")
+        picture(folder / images / f"{number:03}.jpg")
+    return folder
+
+
+def dior(folder, labels="Annotations/Horizontal Bounding Boxes", images="JPEGImages-{}"):
+    trainval = {"00001": "golffield", "05862": "ship", "05863": "Expressway-Service-area"}
+    voc(folder, trainval, labels, images.format("trainval"))
+    return voc(folder, {"11726": "windmill", "23463": "dam"}, labels, images.format("test"))
+
+
+def rsod(folder, count=8):
+    for name in ("aircraft", "oiltank", "overpass", "playground"):
+        objects = {f"{name}_{number}": name for number in range(1, count + 1)}
+        voc(folder / name, objects, "Annotation/xml")
+    return folder
+
+
+def coco(file, objects, categories, first_id=0, **changes):
+    """`objects` maps each file_name to the class of its one box, `categories` names to ids."""
+    numbered = list(enumerate(objects.items(), first_id))
+    content = {
+        "images": [
+            {"id": id_, "file_name": name, "width": SIZE[0], "height": SIZE[1]}
+            for id_, (name, _) in numbered
+        ],
+        "categories": [{"id": id_, "name": name} for name, id_ in categories.items()],
+        "annotations": [
+            {"image_id": id_, "category_id": categories[name], "bbox": [10, 20, 30, 30], **changes}
+            for id_, (_, name) in numbered
+        ],
+    }
+    return write(file, json.dumps(content))
+
+
+def classes_of(reading):
+    return [reading.truth.classes[label] for label in reading.truth.label]
+
+
+def faults_of(reading):
+    return sorted(finding.fault.name for finding in reading.findings)

@@ -1,0 +1,69 @@
+import tarfile
+
+import pytest
+
+from mmrsdet.annotations.dior import DIOR
+from mmrsdet.annotations.findings import Fault
+from mmrsdet.errors import InputError
+from tests.annotations.layouts import classes_of, dior, rsod, voc, voc_object, voc_xml, write
+
+ORIENTED = voc_xml(voc_object("ship").replace("bndbox", "robndbox"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "images"),
+    [
+        ("Annotations/Horizontal Bounding Boxes", "JPEGImages-{}"),
+        ("Annotations/Annotations/Horizontal_Bounding_Boxes", "JPEGImages-{0}/JPEGImages-{0}"),
+        ("Horizontal Bounding Boxes", "images/{}"),
+        ("Annotations", "JPEGImages"),
+    ],
+)
+def test_layouts_beside_other_data(tmp_path, labels, images):
+    dior(tmp_path / "download/DIOR", labels, images)
+    write(tmp_path / "download/DIOR/Annotations/Oriented Bounding Boxes/00001.xml", ORIENTED)
+    rsod(tmp_path / "RSOD", 1), voc(tmp_path / "VOC", {"2007_1": "dog"})
+    source = DIOR(tmp_path)
+    reading = source.read("trainval")
+    assert classes_of(reading) == ["golf field", "ship", "expressway service area"]
+    assert all((tmp_path / file).is_file() for file in reading.truth.image_files)
+    assert reading.truth.split == "official/trainval"
+    assert source.read("train").truth.image_ids == [1, 5862]
+    assert source.read("test").truth.image_ids == [11726, 23463]
+
+
+@pytest.mark.parametrize(
+    "name", ["Expressway-toll-station", "expressway_toll_station", "ExpresswayTollStation"]
+)
+def test_spellings_of_a_class(tmp_path, name):
+    assert DIOR(voc(tmp_path, {"00001": name})).read().truth.label.tolist() == [8]
+
+
+@pytest.mark.parametrize("folder", ["ImageSets/Main", "Main", "ImageSets"])
+def test_lists_that_differ_from_the_official_ones_are_followed_and_named(tmp_path, folder):
+    write(dior(tmp_path) / folder / "train.txt", "11726\n00001\n")
+    write(tmp_path / folder / "test.txt", "00001\n00002\n")
+    reading = DIOR(tmp_path).read("test")
+    assert (reading.truth.split, reading.names) == ("unofficial lists/test", ["00001"])
+    assert [(each.fault, each.file) for each in reading.findings] == [
+        (Fault.ABSENT, "00002"),
+        (Fault.LEAK, "00001"),
+    ]
+
+
+def test_oriented_labels_alone_say_so(tmp_path):
+    write(tmp_path / "Annotations/Oriented Bounding Boxes/00001.xml", ORIENTED)
+    with pytest.raises(InputError, match="oriented box"):
+        DIOR(tmp_path).read()
+
+
+def test_the_real_set(real_data, tmp_path):
+    with tarfile.open(real_data / "dior/DIOR.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    source = DIOR(tmp_path)
+    reading = source.read()
+    assert (len(reading.names), len(reading.truth)) == (23463, 192465)
+    dropped = [each.file[-9:-4] for each in reading.findings if each.fault is Fault.NO_AREA]
+    assert dropped == ["04137", "06256", "07007", "08325", "15504", "15906", "16734"]
+    test = source.read("test")
+    assert (test.truth.split, len(test.names)) == ("official/test", 11738)
