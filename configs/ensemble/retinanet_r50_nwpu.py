@@ -1,0 +1,1 @@
+_base_ = ["../_base_/ensemble/retinanet_r50.py", "../_base_/ensemble/protocol_nwpu.py"]

@@ -1,0 +1,3 @@
+_base_ = ["../_base_/ensemble/retinanet_r50.py", "../_base_/ensemble/protocol_rsod.py"]
+
+model = dict(bbox_head=dict(num_classes=4))

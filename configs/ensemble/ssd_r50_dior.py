@@ -1,0 +1,3 @@
+_base_ = ["../_base_/ensemble/ssd_r50.py", "../_base_/ensemble/protocol_dior.py"]
+
+model = dict(bbox_head=dict(num_classes=20))
