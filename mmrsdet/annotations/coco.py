@@ -6,8 +6,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from functools import reduce
+from itertools import count
+from operator import iadd
 from pathlib import Path
+from struct import pack
 from typing import Annotated, Any
 
 import msgspec
@@ -282,21 +285,22 @@ def _tabulate(
 ) -> _Table:
     images: dict[Any, int] = defaultdict(count().__next__)
     categories: dict[Any, int] = defaultdict(count().__next__)
-    parts = []
+    image, category, xywh, value = (bytearray() for _ in range(4))
     for records, values in batches:
+        # struct packs Python's numbers twice as fast as NumPy converts them.
         rows = len(records)
-        numbers = chain.from_iterable([record.bbox for record in records])
-        parts.append(
-            (
-                np.fromiter([images[record.image_id] for record in records], np.int32, rows),
-                np.fromiter([categories[record.category_id] for record in records], np.int32, rows),
-                np.fromiter(numbers, np.float64, 4 * rows).reshape(rows, 4),
-                np.fromiter(values, np.float64, rows),
-            )
-        )
-    image, category, xywh, value = map(np.concatenate, zip(*parts, strict=True))
-    ids = _IdColumn(list(images), image), _IdColumn(list(categories), category)
-    return _Table(where, *ids, xywh, value, fitted_on)
+        image += pack(f"{rows}i", *[images[record.image_id] for record in records])
+        category += pack(f"{rows}i", *[categories[record.category_id] for record in records])
+        xywh += pack(f"{4 * rows}d", *reduce(iadd, [record.bbox for record in records], []))
+        value += pack(f"{rows}d", *values)
+    return _Table(
+        where,
+        _IdColumn(list(images), np.frombuffer(image, np.int32)),
+        _IdColumn(list(categories), np.frombuffer(category, np.int32)),
+        np.frombuffer(xywh).reshape(-1, 4),
+        np.frombuffer(value),
+        fitted_on,
+    )
 
 
 def _tabulate_results(where: str, batches: Iterable[list[_Result]]) -> _Table:
@@ -306,7 +310,7 @@ def _tabulate_results(where: str, batches: Iterable[list[_Result]]) -> _Table:
         fitted_on.update({r.image_id: r.fitted_on for r in batch if r.fitted_on is not None})
         return batch, [result.score for result in batch]
 
-    return _tabulate(where, map(with_scores, chain([[]], batches)), fitted_on)
+    return _tabulate(where, map(with_scores, batches), fitted_on)
 
 
 def _tabulate_array(where: str, rows: NDArray[Any]) -> _Table:

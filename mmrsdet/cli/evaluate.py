@@ -3,6 +3,7 @@
 import argparse
 import gc
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,8 +69,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     files = _name_files(arguments.results)
     _check(arguments, [arguments.truth, *files.values()])
-    # Collecting among the objects of Numba's start-up, and again at exit, takes a third of a
-    # small run and frees nothing.
+    # Collecting among the objects of Numba's start-up, and again at exit, costs time and
+    # frees next to nothing.
     gc.disable()
     try:
         truth, models = _read_while_numba_starts(arguments, files)
@@ -162,6 +163,7 @@ def _read(
     from mmrsdet.annotations.coco import read_results, read_truth
 
     truth = read_truth(truth_file)
+    truth = replace(truth, split=truth.split or truth_file.name)
     return truth, {
         name: read_results(file, truth, skip_unknown_images=skip_unknown_images)
         for name, file in files.items()

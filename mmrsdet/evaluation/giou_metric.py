@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from mmrsdet.annotations.coco import read_truth, write_results
 from mmrsdet.annotations.select import select_images, stamp
 from mmrsdet.errors import InputError
 from mmrsdet.evaluation.loop_link import link_loops
-from mmrsdet.evaluation.truth import instances_of_sample, to_xywh, truth_of_records
+from mmrsdet.evaluation.truth import category_ids_of, instances_of_sample, to_xywh, truth_of_records
 from mmrsdet.files import StrPath
 from mmrsdet.scoring import evaluate
 from mmrsdet.scoring.report import describe
@@ -72,21 +74,24 @@ class GIoUMetric(BaseMetric):
         self._file_truth: Truth | None = None
         if ann_file is not None:
             with get_local_path(ann_file, backend_args) as local_path:
-                self._file_truth = read_truth(local_path)
+                truth = read_truth(local_path)
+            self._file_truth = replace(truth, split=truth.split or Path(ann_file).name)
 
     def use_dataset(self, dataset: Any) -> None:
         self._dataset = dataset
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
+            if "img_id" not in sample:
+                raise InputError("GIoUMetric needs `img_id` among PackDetInputs' meta_keys.")
             predicted = sample["pred_instances"]
             boxes = getattr(predicted["bboxes"], "tensor", predicted["bboxes"])
             record = {
                 "img_id": sample["img_id"],
                 "img_path": sample.get("img_path"),
                 "fitted_on": sample.get("fitted_on"),
-                "corners": boxes.float().numpy(force=True),
-                "score": predicted["scores"].float().numpy(force=True),
+                "corners": boxes.cpu().double().numpy(force=True),
+                "score": predicted["scores"].cpu().double().numpy(force=True),
                 "label": predicted["labels"].numpy(force=True),
             }
             if self._file_truth is None and self._dataset is None:
@@ -140,13 +145,13 @@ class GIoUMetric(BaseMetric):
             part = f"{len(seen)} of {len(known)} images"
             print_log(f"The loop saw {part}; only those are scored.", "current", logging.WARNING)
             truth = select_images(truth, seen.tolist())
-            truth = stamp(truth, f"{truth.split or 'unnamed'} ({part})")
+            truth = stamp(truth, f"{truth.split} ({part})")
         return truth, renumbered.tolist()
 
     def _truth_of_mmdet(self, records: list[dict[str, Any]]) -> Truth:
         classes, dataset = self._classes(), self._dataset
         if classes is None:
-            raise InputError("GIoUMetric needs class names: set `classes` in dataset's metainfo.")
+            raise InputError("GIoUMetric needs class names: put `classes` in the metainfo.")
         image_ids: list[Id] = [record["img_id"] for record in records]
         keys = list(map(_key, records))
         if len(set(image_ids)) < len(image_ids):  # Concatenated datasets reuse ids.
@@ -157,10 +162,11 @@ class GIoUMetric(BaseMetric):
             by_key = {(info["img_id"], None): info for info in infos}
             by_key |= {_key(info): info for info in infos}
             records = [by_key[key] for key in keys]
-        category_ids = getattr(dataset, "cat_ids", None)
+        category_ids = category_ids_of(dataset)
         if category_ids and len(category_ids) != len(classes):
             category_ids = None
-        return truth_of_records(records, image_ids, classes, category_ids)
+        truth = truth_of_records(records, image_ids, classes, category_ids)
+        return replace(truth, split=Path(getattr(dataset, "ann_file", None) or "").name or None)
 
     def _labels_in(self, truth: Truth) -> list[int]:
         """The truth's label for each of the model's."""
@@ -168,7 +174,7 @@ class GIoUMetric(BaseMetric):
         if self._file_truth is None or classes is None:
             return list(range(len(truth.classes)))
         # CocoDataset numbers its classes in the order of their file, whatever `classes` says.
-        category_ids = getattr(self._dataset, "cat_ids", None)
+        category_ids = category_ids_of(self._dataset)
         wanted, known = (
             (category_ids, truth.category_ids) if category_ids else (classes, truth.classes)
         )

@@ -17,6 +17,15 @@ def to_xywh(corners: Any) -> NDArray[np.float64]:
     return boxes
 
 
+def category_ids_of(dataset: Any) -> list[Id] | None:
+    """The COCO category of each label, where the dataset, or the one that it wraps, says."""
+    if hasattr(dataset, "datasets"):
+        return category_ids_of(dataset.datasets[0])
+    if hasattr(dataset, "dataset"):
+        return category_ids_of(dataset.dataset)
+    return getattr(dataset, "cat_ids", None)
+
+
 def instances_of_sample(sample: Mapping[str, Any]) -> list[dict[str, Any]]:
     """A packed sample's labels, in the form of a dataset's `instances`."""
     if "instances" in sample:

@@ -24,6 +24,8 @@ _MARKERS = "os^Dv"
 _STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
     "axes.grid": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
