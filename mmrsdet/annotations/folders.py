@@ -77,7 +77,7 @@ def files_by_stem(folders: Iterable[Path], suffixes: frozenset[str]) -> dict[str
 
 
 def text_lines(file: str | Path) -> Iterable[tuple[int, str]]:
-    """The lines of a text file, numbered from 1, without blank ones and # comments."""
+    """The lines of a text file, numbered from 1, without empty rows and # comments."""
     try:
         text = Path(file).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -85,4 +85,4 @@ def text_lines(file: str | Path) -> Iterable[tuple[int, str]]:
     if "\0" in text:
         raise InputError(f"{file} is not UTF-8 text; save it as UTF-8")
     lines = enumerate(map(str.strip, text.split("\n")), 1)
-    return [(number, line) for number, line in lines if line and line[0] != "#"]
+    return [(number, line) for number, line in lines if line.strip(',;"') and line[0] != "#"]

@@ -32,7 +32,7 @@ class Classes:
         """The classes among `names`, each under its first spelling."""
         spellings: dict[str, str] = {}
         for name in names:
-            spellings.setdefault(plain(name), name)
+            spellings.setdefault(plain(name), name.strip())
         return cls(list(spellings.values()))
 
     def accept(self, names: Iterable[str]) -> bool:

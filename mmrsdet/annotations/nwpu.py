@@ -1,7 +1,9 @@
 """NWPU VHR-10: a text file an image, with a line `(x1,y1),(x2,y2),class` for each object."""
 
 import json
+import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -24,10 +26,11 @@ NEGATIVE = "negative_"
 FIRST_NEGATIVE_ID = 1_000_000
 
 _LABEL_FOLDER = "groundtruths?"
-_NUMBER = r"\s*([-+]?[0-9]{1,9}(?:\.[0-9]*)?)\s*"
-_POINT = rf"\({_NUMBER},{_NUMBER}\)"
-_COMMA = r"\s*(?:,\s*)?"
-_LINE = re.compile(rf"{_POINT}{_COMMA}{_POINT}{_COMMA}([0-9]{{1,9}})[\s,]*")
+_NUMBER = r"([-+]?[0-9]{1,9}(?:\.[0-9]*)?)"
+# Spreadsheets quote the fields and swap the commas for tabs or semicolons.
+_GAP = r'[\s,;"]'
+_POINT = rf"{_GAP}*\(\s*{_NUMBER}{_GAP}+{_NUMBER}\s*\)"
+_LINE = re.compile(rf"{_POINT}{_POINT}{_GAP}*([0-9]{{1,9}}){_GAP}*")
 
 
 class NWPU(PerImageSource):
@@ -62,7 +65,9 @@ class NWPU(PerImageSource):
             "'ground truth' and 'positive image set'",
             lambda folder: subfolders(folder, _LABEL_FOLDER),
         )
-        self.label_files.update(self._files("ground truth", _LABEL_FOLDER, frozenset({".txt"})))
+        labels = self._files("ground truth", _LABEL_FOLDER, frozenset({".txt"}))
+        # Every positive image holds an object, so an empty file is a lost one, not background.
+        self.label_files = {name: file for name, file in labels.items() if os.path.getsize(file)}
         self.image_files.update(self._images("positive"))
         if self.negatives:
             for stem, file in self._images("negative").items():
@@ -88,7 +93,7 @@ class NWPU(PerImageSource):
         corners: list[float] = []
         for number, line in text_lines(file):
             where = f"{file}, line {number}"
-            match = _LINE.fullmatch(line)
+            match = _LINE.fullmatch(unicodedata.normalize("NFKC", line))
             if match is None and len(re.findall(r"[0-9.]+", line)) in (8, 9):
                 raise InputError(
                     f"{where}: four corners make an oriented box; "

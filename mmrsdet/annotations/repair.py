@@ -24,13 +24,13 @@ def repair(
     written = truth.corners
     limits = np.tile(np.where(truth.image_sizes > 0, truth.image_sizes, np.inf), 2)[truth.image]
     corners = written.clip(0, limits)
-    has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
+    has_area = (corners[:, 2] > corners[:, 0]) & (corners[:, 3] > corners[:, 1])
     # The margin keeps the rounding of x + width from counting as a fault.
     clipped = has_area & (np.abs(corners - written) > 1e-6).any(axis=1)
     for fault, rows in ((Fault.NO_AREA, ~has_area), (Fault.CLIPPED, clipped)):
         findings += (
             Finding(fault, label_files[truth.image[row]], describe_box(truth, row))
-            for row in np.flatnonzero(rows)
+            for row in np.flatnonzero(rows).tolist()
         )
     xywh, area = truth.xywh.copy(), truth.area.copy()
     xywh[clipped] = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])[clipped]

@@ -117,7 +117,7 @@ class Source(ABC):
 
     def leaks(self, duplicates: Sequence[Sequence[str]] = ()) -> list[Finding]:
         """Images that two parts hold, by name or as one of `duplicates`."""
-        findings = []
+        findings: list[Finding] = []
         parts = {part: set(names) for part, names in self.partition.parts.items()}
         for (part, names), (other_part, others) in combinations(parts.items(), 2):
             shared = sorted(names & others) + [

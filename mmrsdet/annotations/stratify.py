@@ -65,8 +65,8 @@ def stratify(
     # Coverage comes before proportion. A class too rare for all three goes to train, then test.
     for label in rarest_first:
         for part in (train, test, val):
-            holders = [group for group in groups if label in group.boxes]
-            if holders and not part.images[label]:
+            holders = [] if part.images[label] else [g for g in groups if label in g.boxes]
+            if holders:
                 least_wasteful = min(
                     holders, key=lambda g: (len(g.boxes.keys() & part.images), len(g.names))
                 )

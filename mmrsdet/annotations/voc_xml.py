@@ -17,24 +17,22 @@ MAX_COORDINATE = 1e9
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ORIENTED = ("robndbox", "polygon", "points", "rotated_box", "x0", "x3", "x_left_top")
+_ANGLES = etree.XPath("attributes/attribute[name='rotation']/value | bndbox/angle")
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 _GAP = r"[ \t\r\n]*"
+_NOTES = "(?:(?:{}){})*".format(
+    "|".join(rf"<{tag}>\w*</{tag}>" for tag in ("pose", "truncated", "occluded")), _GAP
+)
+_CORNER = "|".join(rf"<{tag}>(-?\d{{1,8}}(?:\.\d+)?)</{tag}>" for tag in _CORNERS)
 _USUAL_OBJECT = re.compile(
-    _GAP.join(
-        (
-            "<object>",
-            r"<name>([\w-]+(?: [\w-]+)*)</name>",
-            rf"(?:<pose>\w*</pose>{_GAP})?(?:<truncated>\w*</truncated>{_GAP})?"
-            rf"(?:<difficult>(?:0|(1))</difficult>{_GAP})?<bndbox>",
-            *(rf"<{tag}>(-?\d{{1,8}}(?:\.\d+)?)</{tag}>" for tag in _CORNERS),
-            "</bndbox>",
-            "</object>",
-            "",
-        )
-    ),
+    rf"<object>{_GAP}<name>([\w-]+(?: [\w-]+)*)</name>{_GAP}"
+    rf"{_NOTES}(?:<difficult>(?:0|(1))</difficult>{_GAP}{_NOTES})?"
+    rf"<bndbox>{_GAP}(?:(?:{_CORNER}){_GAP}){{4}}</bndbox>{_GAP}</object>{_GAP}",
     re.ASCII,
 )
+# A capital or a prefix in a tag, a namespace, or UTF-16, where neither can be seen.
+_ODD_TAGS = re.compile(rb"</[a-z0-9_]*[A-Z:]|xmlns|\0")
 _FILE_NAME = re.compile(r"<(filename|path)>[\w .:/\\-]*</\1>", re.ASCII)
 _MARK = "mmrsdet-objects"
 
@@ -56,7 +54,7 @@ def read_xml(file: str, classes: Classes) -> Labels:
 
 
 def read_usual(content: bytes, classes: Classes) -> Labels | None:
-    """Read a run of objects in the form that DIOR and LabelImg write, without building a tree.
+    """Read a run of objects in the form that most tools write, without building a tree.
 
     The XML parser still checks what surrounds the run. Anything unusual or wrong gives None, so
     `read_any` alone decides what is an error.
@@ -70,7 +68,10 @@ def read_usual(content: bytes, classes: Classes) -> Labels | None:
     if size is None:
         return None
     boxes = zip(pieces[3::7], pieces[4::7], pieces[5::7], pieces[6::7], strict=True)
-    corners = tuple(map(float, chain.from_iterable(boxes)))
+    try:
+        corners = tuple(map(float, chain.from_iterable(boxes)))
+    except TypeError:  # One corner is written twice, and another is missing.
+        return None
     return Labels(names, corners, tuple(map(bool, pieces[2::7])), size)
 
 
@@ -94,17 +95,26 @@ def read_any(content: bytes, classes: Classes, file: str) -> Labels:
     root = _tree(content, file)
     names, corners, difficult = [], [], []
     for item in root.iter("object"):
-        corners += _corners(item, file)
-        name = _child(item, "name", file)
+        fields = {child.tag: child for child in item}
+        box = fields.get("bndbox")
+        if box is None or len(box) != 4 or "attributes" in fields or box[0].tag not in _CORNERS:
+            _refuse_oriented(item, file)
+        name, box = _children(item, fields, ("name", "bndbox"), file)
+        for corner in _children(box, {child.tag: child for child in box}, _CORNERS, file):
+            number = _number(corner)
+            if number is None:
+                problem = f"<{corner.tag}> is {_text(corner)[:40]!r}; write pixels, as in 12.5"
+                raise _error(file, corner, problem)
+            corners.append(number)
         names.append(_text(name))
         if not names[-1]:
             raise _error(file, name, "<name> is empty; write the object's class")
-        if not classes.accept(names[-1:]):
+        if classes.names and names[-1] not in classes:
             raise _error(file, name, classes.unknown(names[-1]))
-        flag = item.find("difficult")
-        if _text(flag).lower() not in _FLAGS:
-            raise _error(file, flag, f"<difficult> is {_text(flag)[:40]!r}; write 0 or 1")
-        difficult.append(_FLAGS[_text(flag).lower()])
+        flag = _text(fields.get("difficult")).lower()
+        if flag not in _FLAGS:
+            raise _error(file, fields["difficult"], f"<difficult> is {flag[:40]!r}; write 0 or 1")
+        difficult.append(_FLAGS[flag])
     return Labels(tuple(names), tuple(corners), tuple(difficult), _declared_size(root))
 
 
@@ -121,40 +131,26 @@ def _tree(content: bytes, file: str) -> etree._Element:
     declarations = root.getroottree().docinfo.internalDTD
     if declarations is not None and (declarations.entities() or declarations.system_url):
         raise InputError(f"{file} declares XML entities or a DTD; remove its <!DOCTYPE>")
-    for element in root.iter(etree.Element):
-        tag = element.tag.rpartition("}")[2].rpartition(":")[2].lower()
-        if tag != element.tag:
-            element.tag = tag
+    if _ODD_TAGS.search(content):
+        for element in root.iter(etree.Element):
+            element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
         raise _error(file, root, f"<{root.tag}> is not VOC's <annotation>; export as PASCAL VOC")
     return root
 
 
-def _corners(item: etree._Element, file: str) -> list[float]:
-    upright = item.find("bndbox/xmin") is not None and not _is_rotated(item)
-    if not upright and (_is_rotated(item) or next(item.iter(_ORIENTED), None) is not None):
+def _refuse_oriented(item: etree._Element, file: str) -> None:
+    # CVAT writes a turned box as its unturned <bndbox> and an angle.
+    turned = any(map(_number, _ANGLES(item)))
+    if turned or (
+        next(item.iter(_ORIENTED), None) is not None and item.find("bndbox/xmin") is None
+    ):
         raise _error(
             file,
             item,
             "this is an oriented box, and horizontal ones (<bndbox> with xmin, ymin, xmax and "
             "ymax) are needed; DIOR has them in 'Annotations/Horizontal Bounding Boxes'",
         )
-    box = _child(item, "bndbox", file)
-    corners = []
-    for tag in _CORNERS:
-        element = _child(box, tag, file)
-        number = _number(element)
-        if number is None:
-            problem = f"<{tag}> is {_text(element)[:40]!r}; write pixels, as in 12 or 12.5"
-            raise _error(file, element, problem)
-        corners.append(number)
-    return corners
-
-
-def _is_rotated(item: etree._Element) -> bool:
-    """CVAT writes a turned box as its unturned <bndbox> and an angle."""
-    angles = item.xpath("attributes/attribute[name='rotation']/value | bndbox/angle")
-    return any(map(_number, angles))
 
 
 def _declared_size(root: etree._Element) -> tuple[int, int]:
@@ -163,11 +159,16 @@ def _declared_size(root: etree._Element) -> tuple[int, int]:
     return (int(width), int(height)) if min(width, height) >= 1 else (0, 0)
 
 
-def _child(parent: etree._Element, tag: str, file: str) -> etree._Element:
-    children = parent.findall(tag)
-    if len(children) != 1:
-        raise _error(file, parent, f"<{parent.tag}> has {len(children)} <{tag}>; give it one")
-    return children[0]
+def _children(
+    parent: etree._Element, by_tag: dict[str, etree._Element], tags: tuple[str, ...], file: str
+) -> list[etree._Element]:
+    """The one child with each of `tags`."""
+    children = [by_tag[tag] for tag in tags if tag in by_tag]
+    if len(children) < len(tags) or len(by_tag) < len(parent):
+        for tag in tags:
+            if (count := len(parent.findall(tag))) != 1:
+                raise _error(file, parent, f"<{parent.tag}> has {count} <{tag}>; give it one")
+    return children
 
 
 def _text(element: etree._Element | None) -> str:

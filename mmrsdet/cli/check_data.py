@@ -80,7 +80,8 @@ def _table(report: dict[str, Any]) -> str:
 
     rows = [["", *report["splits"], "all", "min px", "median", "max"]]
     for name, sizes in report["box_sizes_by_class"].items():
-        rows.append([name, *(f"{column['classes'][name]:,}" for column in columns), *sides(sizes)])
+        title = name if name.isprintable() else repr(name)
+        rows.append([title, *(f"{column['classes'][name]:,}" for column in columns), *sides(sizes)])
     for key, sizes in (("boxes", report["box_sizes"]), ("ignored_boxes", None), ("images", None)):
         rows.append([key.replace("_", " "), *(f"{c[key]:,}" for c in columns), *sides(sizes)])
     width = max(len(row[0]) for row in rows)

@@ -7,7 +7,7 @@ import pytest
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.annotations.splits import PROTOCOLS, protocol_shares
 from mmrsdet.errors import InputError
-from tests.annotations.layouts import classes_of, nwpu, picture, write
+from tests.annotations.layouts import classes_of, faults_of, nwpu, picture, write
 
 STORED = json.loads((files("mmrsdet.annotations") / "split_lists/nwpu.json").read_bytes())
 
@@ -23,6 +23,8 @@ def read_one(tmp_path, content):
         "(5,6),(30,40),2 \n(1,2),(3,4),10 \n",
         "\ufeff(  5,6),(30, 40),2\r\n\r\n(1,2),(3,4),10",
         "( 5.0 , 6.0 ) , (30,40) , 02\r(1,2) (3,4)\t10,\r",
+        '"(5";"6)";"(30";"40)";"2 "\n;;;;\n(1\t2)\t(3\t4)\t10\n',
+        "\uff085\uff0c6\uff09,(30,40),2\n(1,2),(3,4),10",
     ],
 )
 def test_lines_as_people_save_them(tmp_path, content):
@@ -35,6 +37,7 @@ def test_lines_as_people_save_them(tmp_path, content):
     ("line", "message"),
     [
         ("(1,2),(3,", "write"),
+        ("(1,5;2,5);(3;4);1", "write"),
         ("(1,2),(3,4),1 (5,6),(7,8),1", "write"),
         ("(1,2),(3,4),0", "unknown class 0"),
         ("(1,2),(3,4),11", "unknown class 11"),
@@ -44,6 +47,12 @@ def test_lines_as_people_save_them(tmp_path, content):
 def test_a_broken_line_is_named(tmp_path, line, message):
     with pytest.raises(InputError, match=f"001.txt, line 3: {message}"):
         read_one(tmp_path, f"(1,2),(3,4),1\n\n{line}\n")
+
+
+def test_an_empty_label_file_is_not_background(tmp_path):
+    write(nwpu(tmp_path, 2) / "ground truth/001.txt", "")
+    reading = NWPU(tmp_path).read()
+    assert (reading.names, faults_of(reading)) == (["002"], ["NO_LABELS"])
 
 
 def test_mirrors_and_parent_folders_give_the_same_split(tmp_path):

@@ -70,6 +70,8 @@ def test_a_rotation_of_zero_is_horizontal(tmp_path):
         (swap("30.5", "30,5"), "line 4: <xmax> is '30,5'"),
         (swap("30.5", "nan"), "line 4: <xmax> is 'nan'"),
         (swap("<ymax>8</ymax>", ""), "line 5: <bndbox> has 0 <ymax>"),
+        (swap("ymax>", "xmax>"), "line 4: <bndbox> has 2 <xmax>"),
+        (swap("<name>ship</name>", "<name>ship</name>" * 2), "line 4: <object> has 2 <name>"),
         (swap("<name>ship</name>", "<name/>"), "line 4: <name> is empty"),
         (swap("<difficult>1", "<difficult>maybe"), "line 5: <difficult> is 'maybe'"),
         (swap("</annotation>\n", ""), "line 6: broken or truncated XML"),
