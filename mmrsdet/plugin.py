@@ -11,4 +11,5 @@ import mmrsdet.models.ensemble_detector
 import mmrsdet.models.ensemble_fusion
 import mmrsdet.models.fast.detector
 import mmrsdet.models.igiou_loss
+import mmrsdet.models.ssd_head
 import mmrsdet.models.standardised_deform  # noqa: F401

@@ -25,6 +25,7 @@ model = dict(
         norm_cfg=dict(type="BN"),
     ),
     bbox_head=dict(
+        type="RepairedSSDHead",
         num_classes=10,
         in_channels=(512, 1024, 2048, 512, 256),
         anchor_generator=dict(
