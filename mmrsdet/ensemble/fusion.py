@@ -1,5 +1,6 @@
 """An ensemble, fitted or set by hand, and its file."""
 
+import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -58,11 +59,11 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def load(cls, path: StrPath) -> "Ensemble":
 
         try:
-            content = Path(path).read_text("utf-8-sig")
-            version = msgspec.json.decode(content, type=_Header).format_version
+            content = json.loads(Path(path).read_bytes(), parse_constant=str)
+            version = msgspec.convert(content, _Header).format_version
             if version <= FORMAT_VERSION:
-                return msgspec.json.decode(content, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                return msgspec.convert(content, cls)
+        except (ValueError, msgspec.ValidationError, RecursionError) as error:
             raise InputError(
                 f"{path} is not an ensemble file: {error}. `mmrsdet ensemble fit` writes one."
             ) from None
