@@ -6,20 +6,21 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import cv2
 import torch
 from mmcv.transforms import Compose
-from mmdet.utils import get_test_pipeline_cfg
 from mmengine.config import Config
 from torch import distributed
 
+from mmrsdet.engine.array_pipeline import array_pipeline
 from mmrsdet.engine.config import force_fp32, read_config, sections
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.models.ensemble_detector import EnsembleDetector
 from mmrsdet.scenes.batch import Batch, Ranks, Report
 from mmrsdet.scenes.detector import Found, Pixels, TileDetector
 from mmrsdet.scenes.journal import file_state, fingerprint
@@ -79,13 +80,13 @@ def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetect
     """
     if not model.dataset_meta.get("classes"):
         raise InputError("the checkpoint does not name its classes; use one saved by training")
-    steps = [dict(step) for step in get_test_pipeline_cfg(model.cfg)]
-    steps = [step for step in steps[1:] if not str(step["type"]).endswith("LoadAnnotations")]
+    steps = array_pipeline(model.cfg)
     resize = next((step for step in steps if str(step["type"]).endswith("Resize")), {})
     image_size = model.dataset_meta.get("image_size")
     limits = resize.get("scale")
     limits = (limits, limits) if isinstance(limits, int) else limits
 
+    is_ensemble = isinstance(model, EnsembleDetector)
     scale, is_fixed = 1.0, False
     if limits and resize.get("keep_ratio"):
         size = max(limits), min(limits)
@@ -97,11 +98,12 @@ def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetect
         resize.update(type="mmdet.Resize", scale_factor=1.0)
     else:
         # SSD squeezes any image to one size, and an ensemble's members each resize for themselves.
-        is_fixed = bool(limits) or not getattr(model, "needs_checkpoint", True)
-        size = tuple(image_size or limits or DEFAULT_TILE)
+        is_fixed = bool(limits) or is_ensemble
+        width, height = image_size or limits or DEFAULT_TILE
+        size = width, height
     if is_fixed and tile not in (None, size):
         raise InputError(f"this model takes tiles of {size[0]} by {size[1]} only; leave out --tile")
-    pipeline = Compose([{"type": "mmdet.LoadImageFromNDArray"}, *steps])
+    pipeline = Compose(steps)
 
     def detect_tile(pixels: Pixels) -> Found:
         # mmdet loads images as BGR; the model's preprocessor takes it from there.
@@ -118,7 +120,11 @@ def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetect
         )
 
     classes = list(model.dataset_meta["classes"])
-    return TileDetector(detect_tile, classes, tile or size, scale, _fingerprint(model, steps))
+    fit_images = model.fusion.ensemble.fit_images if is_ensemble else []
+    fit_files = frozenset(PureWindowsPath(image.file_name).name for image in fit_images)
+    return TileDetector(
+        detect_tile, classes, tile or size, scale, _fingerprint(model, steps), fit_files
+    )
 
 
 def _fill_stride(length: float, limit: int) -> int:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,7 +25,8 @@ from mmrsdet.scenes.sources import find_scenes, source_files
 
 COCO_SUFFIX = ".json"
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
-SCENE_ERRORS = (InputError, OSError, RasterioError, CPLE_BaseError)
+# UnicodeError: GDAL takes only names and metadata that are valid UTF-8.
+SCENE_ERRORS = (InputError, OSError, UnicodeError, RasterioError, CPLE_BaseError)
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,7 @@ class Batch:
     ) -> Report:
         ranks = ranks or Ranks()
         tiling = tiling_for(detector, self.options)
-        write = LAYER_WRITERS.get(self.suffix) or CocoWriter(
-            self.scenes, detector.classes, self.truth
-        )
+        write = LAYER_WRITERS.get(self.suffix) or CocoWriter(self.scenes, detector, self.truth)
         settings = (detector.fingerprint, detector.scale, tiling, self.options, self.min_score)
         self.journal.folder.mkdir(parents=True, exist_ok=True)
         # Everyone follows rank 0's list, made before anyone has added a record.
@@ -138,7 +138,10 @@ class Batch:
         progress: bool,
     ) -> dict[Path, str]:
         failures = {}
-        with tqdm(total=0, unit="tile", position=ranks.rank, disable=not progress) as bar:
+        # A log file keeps every redrawing of the bar.
+        interval = 0.1 if sys.stderr.isatty() else 30
+        style = dict(unit="tile", position=ranks.rank, mininterval=interval, maxinterval=interval)
+        with tqdm(total=0, disable=not progress, **style) as bar:
 
             def on_progress(planned: int, done: int) -> None:
                 bar.total += planned

@@ -10,13 +10,22 @@ from mmrsdet.annotations.arrays import Id
 from mmrsdet.annotations.coco import read_truth
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.scenes.detector import TileDetector
 from mmrsdet.scenes.scene import SceneDetections
 
 
 class CocoWriter:
     """Settles the ids when it is made, so that a mismatch shows before any detection runs."""
 
-    def __init__(self, scenes: list[Path], classes: Sequence[str], truth: StrPath | None) -> None:
+    def __init__(self, scenes: list[Path], detector: TileDetector, truth: StrPath | None) -> None:
+        classes = detector.classes
+        # Scoring refuses results that carry this mark.
+        self.marks = {
+            str(scene): {"fitted_on": scene.name}
+            for scene in scenes
+            if scene.name in detector.fit_files
+        }
+        self.category_ids: list[Id]
         if truth is None:
             image_ids, self.category_ids = _ids_from_names(scenes), list(range(1, len(classes) + 1))
         else:
@@ -32,6 +41,7 @@ class CocoWriter:
                 "score": score,
                 "class": scene.classes[label],
                 "source": scene.source,
+                **self.marks.get(scene.source, {}),
             }
             for scene in scenes
             for (x1, y1, x2, y2), score, label in zip(

@@ -37,3 +37,5 @@ class TileDetector:
     scale: float = 1.0
     # Changes with the weights and the config, so that a batch never resumes with another model.
     fingerprint: str = ""
+    # The names of the image files that an ensemble was fitted on.
+    fit_files: frozenset[str] = frozenset()

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from rasterio import warp
+from rasterio._err import CPLE_NotSupportedError
 from rasterio.crs import CRS
 from rasterio.io import DatasetReader
 from rasterio.transform import xy
@@ -38,28 +39,30 @@ def locate(raster: DatasetReader, pixels: Points) -> tuple[Points, CRS | None]:
     return np.stack(located, axis=-1).reshape(pixels.shape), crs or None
 
 
-def is_on_earth(crs: CRS | None) -> bool:
-    """False too for a site grid, which no transformation ties to the globe."""
-    return crs is not None and (crs.is_geographic or crs.is_projected)
-
-
-def to_wgs84(points: Points, crs: CRS) -> Points:
-    """Longitude, from -180 to 180, and latitude."""
-    longitude, latitude = np.array(warp.transform(crs, WGS84, *points.reshape(-1, 2).T))
+def to_wgs84(points: Points, crs: CRS | None) -> Points | None:
+    """Longitude, from -180 to 180, and latitude. None if nothing ties the CRS to the Earth."""
+    if crs is None:
+        return None
+    try:
+        longitude, latitude = np.array(warp.transform(crs, WGS84, *points.reshape(-1, 2).T))
+    except CPLE_NotSupportedError:
+        # A site grid, or another planet.
+        return None
     if not (np.isfinite(longitude).all() and (np.abs(latitude) <= 90).all()):
         raise InputError("its coordinates lie outside its CRS; correct the file's georeference")
     longitude -= 360 * np.round(longitude / 360)
     return np.stack([longitude, latitude], axis=-1).reshape(points.shape)
 
 
-def metres_per_pixel(raster: DatasetReader) -> NDArray[np.float64]:
+def metres_per_pixel(raster: DatasetReader) -> NDArray[np.float64] | None:
     """The ground length of a step along a row and down a column, at the scene's centre.
 
     Measured on the ellipsoid, as a CRS's units may be degrees, feet or Mercator's long metres.
+    None if the scene has no place on the Earth.
     """
     centre = np.array([raster.width, raster.height]) / 2
-    points, crs = locate(raster, centre + np.array([[0, 0], [1, 0], [0, 1]]))
-    if not is_on_earth(crs):
-        raise InputError("--gsd needs a georeference, and it has none; give --scale instead")
-    in_space = np.array(warp.transform(WGS84, EARTH_CENTRED, *to_wgs84(points, crs).T, [0, 0, 0]))
+    points = to_wgs84(*locate(raster, centre + np.array([[0, 0], [1, 0], [0, 1]])))
+    if points is None:
+        return None
+    in_space = np.array(warp.transform(WGS84, EARTH_CENTRED, *points.T, [0, 0, 0]))
     return np.linalg.norm(in_space[:, 1:] - in_space[:, :1], axis=0)

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
@@ -57,7 +58,7 @@ class Journal:
 
 
 def save_record(record: Path, scene: SceneDetections) -> None:
-    arrays = dict(scene.found._asdict(), outlines=scene.outlines)
+    arrays: dict[str, Any] = dict(scene.found._asdict(), outlines=scene.outlines)
     if scene.crs is not None:
         arrays["crs"] = scene.crs.to_wkt(version="WKT2_2019")
     if scene.outlines_wgs84 is not None:

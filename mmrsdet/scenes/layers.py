@@ -98,9 +98,7 @@ LAYER_WRITERS = {".geojson": write_geojson, ".gpkg": write_geopackage, ".csv": w
 def _columns(scene: SceneDetections) -> list[NDArray]:
     boxes, scores, labels = scene.found
     names = np.array(scene.classes, object)[labels]
-    # A file name need not be valid UTF-8, but every format here must be.
-    source = scene.source.encode(errors="replace").decode()
-    return [names, scores.round(6), np.full(len(names), source, object), *boxes.round(2).T]
+    return [names, scores.round(6), np.full(len(names), scene.source, object), *boxes.round(2).T]
 
 
 def _rows(scene: SceneDetections) -> Iterator[tuple[Any, ...]]:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
 from mmrsdet.drawing import class_colours, draw_boxes
 from mmrsdet.files import StrPath, atomic_path
 from mmrsdet.scenes.detector import Found
+from mmrsdet.scenes.orientation import Orientation
 from mmrsdet.scenes.raster import Colours, Resampled
 
 LONGEST_SIDE = 2048
@@ -28,7 +28,10 @@ def write_preview(path: StrPath, colours: Colours, found: Found, classes: Sequen
     if len(found.scores) <= MAX_CAPTIONS:
         pairs = zip(found.labels, found.scores, strict=True)
         captions = [f"{classes[label]} {score:.2f}" for label, score in pairs]
-    corners = found.boxes * np.tile(image.scale, 2)
-    picture = draw_boxes(Image.fromarray(canvas), corners, class_colours(found.labels), captions)
+    upright = Orientation.of(colours.raster)
+    corners = upright.turn_boxes(found.boxes * np.tile(image.scale, 2), width, height)
+    picture = draw_boxes(
+        upright.turn_picture(canvas), corners, class_colours(found.labels), captions
+    )
     with atomic_path(path) as partial:
         picture.save(partial, quality=90)

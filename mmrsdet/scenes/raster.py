@@ -30,23 +30,28 @@ CACHE_BYTES = (32 << 20, 1 << 30)
 @contextmanager
 def open_raster(path: Path, allow_remote: bool = False) -> Iterator[DatasetReader]:
     source_files(path, allow_remote)
-    # By default GDAL fills in the missing part of a truncated JPEG or PNG and carries on.
-    with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
+    # GDAL's shortcut for small PNGs does not notice that a file is truncated.
+    with rasterio.Env(GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             raster = DatasetReader(path.absolute(), driver=list(DRIVERS))
         with raster:
+            if any(dtype.startswith("complex") for dtype in raster.dtypes):
+                raise InputError("it holds complex numbers; convert it to amplitude first")
             yield raster
 
 
-def block_cache(raster: DatasetReader, rows: float) -> rasterio.Env:
-    """Limit GDAL's cache, by default 5% of the memory, to what a row of tiles needs.
+def block_cache(raster: DatasetReader, tile: NDArray) -> rasterio.Env:
+    """Limit GDAL's cache, by default 5% of the memory, to the blocks under a tile of this size.
 
-    A file stored in strips would be decoded again for every tile if that row did not fit.
+    Where the blocks are whole rows, they would otherwise be decoded again for every tile.
     """
-    in_blocks = raster.driver == "GTiff" and raster.block_shapes[0][1] < raster.width
+    width, height = tile + 2 * np.array(raster.block_shapes[0][::-1])
+    if raster.driver == "VRT":
+        # Its own blocks say nothing of its sources'.
+        width = raster.width
     pixel_bytes = sum(np.dtype(dtype).itemsize for dtype in raster.dtypes) + 1
-    needed = 0 if in_blocks else 1.25 * rows * raster.width * pixel_bytes
+    needed = 1.25 * min(width, raster.width) * height * pixel_bytes
     return rasterio.Env(GDAL_CACHEMAX=int(np.clip(needed, *CACHE_BYTES)))
 
 
@@ -57,8 +62,6 @@ class Colours:
         self.raster = raster
         self.bands = choose_bands(raster, options.bands)
         first = self.bands[0] - 1
-        if raster.dtypes[first].startswith("complex"):
-            raise InputError("it holds complex numbers; convert it to amplitude first")
         self.nodata = options.nodata
         flags = {flag for band in self.bands for flag in raster.mask_flag_enums[band - 1]}
         self.has_mask = flags != {MaskFlags.all_valid}
@@ -149,10 +152,11 @@ class Resampled:
             return None
         reduction = read_size / (last - first)
         offset = ((start + 0.5) / self.scale - first) * reduction - 0.5
-        return cv2.warpAffine(
+        warped: NDArray = cv2.warpAffine(
             pixels,
             np.column_stack([np.diag(reduction / self.scale), offset]),
             size.tolist(),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
+        return warped

@@ -14,13 +14,13 @@ from mmrsdet.files import StrPath
 from mmrsdet.scenes.detector import Found, TileDetector
 from mmrsdet.scenes.georeference import (
     Points,
-    is_on_earth,
     locate,
     metres_per_pixel,
     rings_of,
     to_wgs84,
 )
 from mmrsdet.scenes.options import SceneOptions
+from mmrsdet.scenes.orientation import Orientation
 from mmrsdet.scenes.preview import write_preview
 from mmrsdet.scenes.raster import Colours, Resampled, block_cache, open_raster
 from mmrsdet.scenes.scan import OnProgress, scan
@@ -61,28 +61,34 @@ def detect_scene(
 ) -> SceneDetections:
     tiling = tiling_for(detector, options)
     with open_raster(Path(path), options.allow_remote) as raster:
-        scale = _scale(raster, detector, options)
-        with block_cache(raster, rows=tiling.tile[1] / scale[1]):
+        metres = metres_per_pixel(raster)
+        scale = _scale(raster, metres, detector, options)
+        with block_cache(raster, tiling.tile / scale):
             colours = Colours(raster, options)
             image = Resampled(colours, scale)
             found = scan(image, detector.detect, tiling, on_progress)
             order = np.argsort(-found.scores, kind="stable")
             found = found.select(order[found.scores[order] >= min_score])
-            found = found._replace(boxes=found.boxes / np.tile(image.scale, 2))
+            found = found._replace(boxes=(found.boxes / np.tile(image.scale, 2)).round(4))
             if preview is not None:
                 write_preview(preview, colours, found, detector.classes)
+        found = found._replace(
+            boxes=Orientation.of(raster).turn_boxes(found.boxes, raster.width, raster.height)
+        )
         outlines, crs = locate(raster, rings_of(found.boxes))
-        on_globe = to_wgs84(outlines, crs) if is_on_earth(crs) else None
+        on_globe = None if metres is None else to_wgs84(outlines, crs)
     return SceneDetections(str(path), detector.classes, found, outlines, crs, on_globe)
 
 
 def _scale(
-    raster: DatasetReader, detector: TileDetector, options: SceneOptions
+    raster: DatasetReader, metres: NDArray | None, detector: TileDetector, options: SceneOptions
 ) -> NDArray[np.float64]:
     """Model pixels to a pixel of the raster, along x and y."""
-    scale = (
-        metres_per_pixel(raster) / options.gsd if options.gsd else np.full(2, options.scale or 1)
-    )
+    scale = np.full(2, options.scale or 1.0)
+    if options.gsd:
+        if metres is None:
+            raise InputError("--gsd needs a georeference, and it has none; give --scale instead")
+        scale = metres / options.gsd
     if not 1 / MAX_REDUCTION <= scale.min() <= scale.max() <= MAX_ENLARGEMENT:
         raise InputError(
             f"it would be resized by a factor of {scale.max():.3g}, outside 1/{MAX_REDUCTION} to "

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 
-SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".jpg", ".jpeg", ".png")
-DRIVERS = ("GTiff", "VRT", "JP2OpenJPEG", "JPEG", "PNG")
+SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".jpg", ".jpeg", ".png", ".bmp", ".webp")
+DRIVERS = ("GTiff", "VRT", "JP2OpenJPEG", "JPEG", "PNG", "BMP", "WEBP")
 
 # A URL, one of GDAL's network file systems, or a connection string of one of its web drivers.
 REMOTE = re.compile(

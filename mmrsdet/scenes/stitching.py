@@ -115,8 +115,8 @@ def _links(
     low, high = np.maximum(edges[a, :2], edges[b, :2]), np.minimum(edges[a, 2:], edges[b, 2:])
     rows, clipped = [], []
     for tile in (a, b):
-        boxes = found.boxes[starts[tile] : starts[tile + 1]].reshape(-1, 2, 2)
-        boxes = boxes.clip(low, high).reshape(-1, 4)
+        points = found.boxes[starts[tile] : starts[tile + 1]].reshape(-1, 2, 2)
+        boxes = points.clip(low, high).reshape(-1, 4)
         shared = np.flatnonzero(_area(boxes) > 0)
         rows.append(starts[tile] + shared)
         clipped.append(boxes[shared])

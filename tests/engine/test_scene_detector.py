@@ -1,4 +1,5 @@
 import pytest
+from mmengine.config import Config
 
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.engine.scene_detector import detect, tile_detector
@@ -57,3 +58,17 @@ def test_the_fingerprint_follows_the_weights(tmp_path):
         for score in (0.9, 0.9, 0.8)
     )
     assert first == again != other
+
+
+def test_an_ensemble_needs_only_its_config(tmp_path, scene):
+    config, checkpoint = write_model(tmp_path, image_size=(384, 256))
+    member = dict(config=str(config), checkpoint=str(checkpoint))
+    model = dict(
+        type="EnsembleDetector",
+        members=dict(a=member, b=member),
+        fusion=dict(type="WeightedBoxEnsemble", weights=dict(a=0.5, b=0.5)),
+    )
+    pipeline = [dict(type="LoadImageFromFile"), dict(type="PackDetInputs")]
+    ensemble = Config(dict(model=model, test_dataloader=dict(dataset=dict(pipeline=pipeline))))
+    [result] = detect(scene, ensemble, None, tmp_path / "out.gpkg").scenes
+    assert_same_boxes(result.found.boxes, BOXES)

@@ -21,6 +21,7 @@ from mmrsdet.scenes.detector import Found
 from mmrsdet.scenes.georeference import metres_per_pixel
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import detect_scene
+from mmrsdet.scoring import evaluate
 from tests.scenes.painted import UTM, assert_same_boxes, paint, painted_detector, write_raster
 
 BOXES = [(10, 20, 30, 50), (110, 90, 150, 140)]
@@ -96,6 +97,14 @@ def test_a_world_file_gives_its_coordinates_but_no_crs(tmp_path):
     crs, shapes, _ = read_layer(run([scene], tmp_path / "out.gpkg"))
     assert crs is None
     assert_same_boxes(shapely.bounds(shapes), [(1020, 4900, 1060, 4960), (1220, 4720, 1300, 4820)])
+
+
+@pytest.mark.parametrize("crs", ["IAU_2015:49910", 'LOCAL_CS["site",UNIT["metre",1]]'])
+def test_mars_and_site_grids_keep_their_own_coordinates(tmp_path, crs):
+    path = write_raster(tmp_path / "scene.tif", IMAGE, **dict(UTM, crs=crs))
+    scene = detect_scene(path, painted_detector())
+    assert scene.outlines_wgs84 is None
+    assert [593005, 5746990] in scene.outlines[:, 0].tolist()
 
 
 def test_scenes_in_different_systems_are_never_mixed(tmp_path):
@@ -180,6 +189,14 @@ def test_coco_results_take_their_ids_from_the_truth(tmp_path):
     }
     with pytest.raises(InputError, match=r"0 images of .* are named other\.png"):
         run([write_raster(tmp_path / "other.png", IMAGE, "PNG")], tmp_path / "x.json", truth=truth)
+
+
+def test_an_ensemble_cannot_be_scored_on_a_scene_that_it_was_fitted_on(tmp_path):
+    detector = painted_detector(fit_files=frozenset({"007.png"}))
+    out = run([write_raster(tmp_path / "007.png", IMAGE, "PNG")], tmp_path / "out.json", detector)
+    categories = [{"id": id_} for id_ in (1, 2, 3)]
+    with pytest.raises(InputError, match="were used to fit the ensemble"):
+        evaluate(dict(images=[{"id": 7, "file_name": "007.png"}], categories=categories), out)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+from PIL import ExifTags, Image
 from rasterio.enums import ColorInterp
 
 from mmrsdet.errors import InputError
@@ -148,3 +149,15 @@ def test_tiles_of_nodata_never_reach_the_model(tmp_path):
     detect_scene(write_raster(tmp_path / "scene.tif", image, nodata=99), detector)
     # The first of five tiles, and the reduced copy.
     assert calls == [(128, 128, 3), (32, 128, 3)]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photograph_is_turned_upright_as_opencv_turns_it(tmp_path, orientation):
+    path, preview, exif = tmp_path / "photo.jpg", tmp_path / "preview.png", Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(paint((208, 96), [(16, 16, 64, 48)])).save(path, exif=exif, subsampling=0)
+    expected = find_painted(cv2.imread(str(path))[..., ::-1]).boxes
+    scene = detect_scene(path, painted_detector(), preview=preview)
+    assert_same_boxes(scene.found.boxes, expected)
+    x, y = expected.reshape(2, 2).mean(axis=0).astype(int)
+    assert cv2.imread(str(preview))[y, x, 2] > 200
