@@ -49,19 +49,19 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: _Id
     bbox: _Box
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     difficult: Any = None
 
 
 class _Image(msgspec.Struct, gc=False):
-    id: int | str
+    id: _Id
     file_name: str | None = None
     width: _Side | None = None
     height: _Side | None = None
 
 
 class _Category(msgspec.Struct):
-    id: int | str
+    id: _Id
     name: str | int | None = None
 
 
@@ -83,10 +83,10 @@ class _IdColumn:
         self, known: Sequence[Id], field: str, where: str, allow_unknown: bool = False
     ) -> NDArray[np.int32]:
         """Each row's place among the known ids; -1 for an unknown id, where that is allowed."""
-        places = {id_: place for place, id_ in enumerate(known)}
-        lookup = np.array([places.get(id_, -1) for id_ in self.distinct], np.int32)
+        lookup = np.array(_places(self.distinct, known), np.int32)
         positions = lookup[self.codes]
-        if lookup.min(initial=0) < 0 and not allow_unknown:
+        # Results with no known image at all are for another split, whatever is allowed.
+        if lookup.min(initial=0) < 0 and not (allow_unknown and lookup.max() >= 0):
             rows = np.flatnonzero(positions < 0)
             examples = ", ".join(map(repr, known[:5])) + (", ..." if len(known) > 5 else "")
             raise InputError(
@@ -116,8 +116,8 @@ def read_truth(source: TruthSource) -> Truth:
     content = _parse(
         _load(source), _TruthFile, name, "COCO truth (images, categories, annotations)"
     )
-    image_ids = [image.id for image in content.images]
-    category_ids = [category.id for category in content.categories]
+    image_ids = [_whole(image.id) for image in content.images]
+    category_ids = [_whole(category.id) for category in content.categories]
     for kind, ids in (("images", image_ids), ("categories", category_ids)):
         if len(set(ids)) < len(ids):
             repeated = Counter(ids).most_common(1)[0][0]
@@ -139,7 +139,7 @@ def read_truth(source: TruthSource) -> Truth:
         area=table.value,
         crowd=uncounted & ~difficult,
         ignore=uncounted & difficult,
-        classes=[str(c.id if c.name is None else c.name) for c in content.categories],
+        classes=[str(_whole(c.id) if c.name is None else c.name) for c in content.categories],
         category_ids=category_ids,
         image_ids=image_ids,
         image_files=[image.file_name or "" for image in content.images],
@@ -215,6 +215,19 @@ def write_results(path: StrPath, detections: Detections, truth: Truth) -> None:
         map(detections.fitted_on.get, detections.image.tolist()),
     )
     write_atomically(path, msgspec.json.encode(list(results)))
+
+
+def _whole(id_: Any) -> Id:
+    return int(id_) if isinstance(id_, float) and id_.is_integer() else id_
+
+
+def _places(ids: Sequence[Any], known: Sequence[Id]) -> list[int]:
+    """Each id's place among the known ones, or -1. Failing an equal id, "7" is 7 and 7 is "7"."""
+    places = {id_: place for place, id_ in enumerate(known)}
+    if all(id_ in places for id_ in ids):
+        return [places[id_] for id_ in ids]
+    as_text = {str(id_): place for id_, place in places.items()}
+    return [places.get(id_, as_text.get(str(_whole(id_)), -1)) for id_ in ids]
 
 
 def _name(source: Any, default: str) -> str:
@@ -322,23 +335,22 @@ def _tabulate_array(where: str, rows: NDArray[Any]) -> _Table:
     ids = []
     for column in (rows[:, 0].copy(), rows[:, 6].copy()):
         distinct = np.unique(column)
-        whole = [int(id_) if id_ % 1 == 0 else id_ for id_ in distinct.tolist()]
-        ids.append(_IdColumn(whole, np.searchsorted(distinct, column)))
+        ids.append(
+            _IdColumn(list(map(_whole, distinct.tolist())), np.searchsorted(distinct, column))
+        )
     xywh, score = rows[:, 1:5].astype(np.float64), rows[:, 5].astype(np.float64)
     return _Table(where, ids[0], ids[1], xywh, score, {})
 
 
 def _resolve(table: _Table, truth: Truth, skip_unknown_images: bool) -> Detections:
+    places = _places(list(table.fitted_on), truth.image_ids)
+    fitted_on = zip(places, table.fitted_on.values(), strict=True)
     detections = Detections(
         image=table.images.positions(truth.image_ids, "image_id", table.where, skip_unknown_images),
         label=table.categories.positions(truth.category_ids, "category_id", table.where),
         xywh=table.xywh,
         score=table.value,
-        fitted_on={
-            position: table.fitted_on[id_]
-            for position, id_ in enumerate(truth.image_ids)
-            if id_ in table.fitted_on
-        },
+        fitted_on={place: file for place, file in fitted_on if place >= 0},
     )
     return detections.select(detections.image >= 0) if skip_unknown_images else detections
 

@@ -92,6 +92,8 @@ def run(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         allow_fit_images=arguments.allow_fit_images,
     )
+    if arguments.out:
+        write_atomically(arguments.out, report.to_json(comparison))
     if arguments.layout == "ensemble":
         print(getattr(report.ensemble_table(comparison), arguments.format)())
     elif arguments.layout or len(models) > 1:
@@ -100,8 +102,6 @@ def run(arguments: argparse.Namespace) -> None:
         print(report.describe(comparison.first))
     else:
         print(getattr(report.class_table(comparison.first), arguments.format)())
-    if arguments.out:
-        write_atomically(arguments.out, report.to_json(comparison))
     if arguments.plots:
         from mmrsdet.scoring.figures import save_figures
 

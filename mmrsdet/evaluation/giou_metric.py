@@ -159,7 +159,7 @@ class GIoUMetric(BaseMetric):
         if dataset is not None:
             infos = [dataset.get_data_info(index) for index in range(len(dataset))]
             # A pipeline may leave `img_path` out of its samples.
-            by_key = {(info["img_id"], None): info for info in infos}
+            by_key: dict[Any, Any] = {(info["img_id"], None): info for info in infos}
             by_key |= {_key(info): info for info in infos}
             records = [by_key[key] for key in keys]
         category_ids = category_ids_of(dataset)
@@ -175,9 +175,8 @@ class GIoUMetric(BaseMetric):
             return list(range(len(truth.classes)))
         # CocoDataset numbers its classes in the order of their file, whatever `classes` says.
         category_ids = category_ids_of(self._dataset)
-        wanted, known = (
-            (category_ids, truth.category_ids) if category_ids else (classes, truth.classes)
-        )
+        wanted = category_ids or classes
+        known: Sequence[Id] = truth.category_ids if category_ids else truth.classes
         absent = [name for name in wanted if name not in known]
         if absent:
             raise InputError(

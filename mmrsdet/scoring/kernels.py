@@ -7,13 +7,17 @@ one bit of an integer, so a single pass over the detections serves them all. Bit
 The constants live in this file because Numba's cache notices changes to no other.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+
+trailing_zeros: Any = numbers.trailing_zeros
 
 # Built as in pycocotools and the VOC tools, down to the last bit.
 THRESHOLDS = np.linspace(0.5, 0.95, 10)

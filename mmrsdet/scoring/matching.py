@@ -78,9 +78,17 @@ def match(
             np.zeros((kinds, len(truth_rows)), np.int64),
         )
         kernels.match_class(
-            *(rows, image, xywh),
-            *(truth_rows, truth_image, truth_xywh, truth_area, centre),
-            *(len(image_rank), min(max_dets or len(rows), len(rows)), kinds),
+            rows,
+            image,
+            xywh,
+            truth_rows,
+            truth_image,
+            truth_xywh,
+            truth_area,
+            centre,
+            len(image_rank),
+            min(max_dets or len(rows), len(rows)),
+            kinds,
             *columns,
         )
         return reduce(ClassMatches(rows, truth_rows, *columns))

@@ -61,7 +61,7 @@ def save_pictures(
         for number, (name, detections) in enumerate(models.items()):
             here, outcome = detections.image == position, outcomes[number]
             picture = draw_outcomes(
-                pixels[..., ::-1],
+                pixels[..., ::-1].astype(np.uint8),
                 detections.select(here & outcome.true).corners,
                 detections.select(here & outcome.false).corners,
                 truth.select((truth.image == position) & outcome.missed).corners,

@@ -40,7 +40,7 @@ class Scores:
     @cached_property
     def by_class(self) -> dict[str, Floats]:
         """Each metric's value for every class, in the order of `classes`."""
-        values = {}
+        values: dict[str, Floats] = {}
         for kind, overlap in enumerate(self.overlaps):
             ap, recall = self.precision[:, kind].mean(-1), self.recall[:, kind]
             values |= name_aps(overlap, ap[:, 0].T, self.voc_ap[:, kind].T)

@@ -48,7 +48,9 @@ SAVED_FORMS = {
     "nested": lambda r: json.dumps([{"parts": [{}, {}] * 9} | e for e in r]).encode(),
     "braces in text": lambda r: json.dumps([{"note": "}, {" * 9} | e for e in r]).encode(),
     "float ids": lambda r: json.dumps([e | {"image_id": e["image_id"] * 1.0} for e in r]).encode(),
-    "quoted": lambda r: json.dumps([e | {"score": str(e["score"])} for e in r]).encode(),
+    "quoted": lambda r: json.dumps(
+        [e | {k: str(e[k]) for k in ("image_id", "score")} for e in r]
+    ).encode(),
 }
 
 
@@ -81,7 +83,7 @@ def test_numpy_forms_read_alike():
     ("fault", "message"),
     [
         ({"image_id": 4}, "entry 7 has image_id 4,"),
-        ({"image_id": "9"}, r"entry 7 has image_id '9',.*\[9, 0\]"),
+        ({"image_id": "09"}, r"entry 7 has image_id '09',.*\[9, 0\]"),
         ({"category_id": 0}, "entry 7 has category_id 0,"),
         ({"score": float("nan")}, "entry 7 .* score nan"),
         ({"bbox": [0, float("inf"), 1, 1]}, r"entry 7 has bbox \[0.0, inf"),
@@ -113,6 +115,13 @@ def test_other_files_are_refused(text, truth, tmp_path):
         coco.read_truth(tmp_path / "x.json")
 
 
+def test_truth_with_every_number_as_a_float():
+    content, _ = random_case(3)
+    truth = coco.read_truth(json.loads(json.dumps(content), parse_int=float))
+    assert_equal(asdict(truth), asdict(coco.read_truth(content)))
+    assert {type(id_) for id_ in truth.image_ids + truth.category_ids} == {int}
+
+
 def test_truth_needs_no_area_and_distinct_ids():
     content = make_truth([(1, 1, BOX)])
     del content["annotations"][0]["area"], content["annotations"][0]["iscrowd"]
@@ -126,6 +135,8 @@ def test_truth_needs_no_area_and_distinct_ids():
 def test_unknown_images_can_be_left_aside(truth):
     results = make_results([(4, 5, BOX, 0.1), (0, 5, BOX, 0.2)])
     assert coco.read_results(results, truth, skip_unknown_images=True).score.tolist() == [0.2]
+    with pytest.raises(InputError, match="entry 0 has image_id 4"):
+        coco.read_results(results[:1], truth, skip_unknown_images=True)
 
 
 def test_results_without_truth_share_their_ids():
