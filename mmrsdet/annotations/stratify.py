@@ -9,11 +9,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import product
 
 PARTS = ("train", "val", "test")
+_ATTEMPTS = 200
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     """Images that must stay together, with their boxes per class."""
 
@@ -62,27 +64,57 @@ def stratify(
         whole.take(group)
     rarest_first = sorted(whole.images, key=lambda label: (whole.images[label], label))
 
+    holders: dict[int, list[_Group]] = {label: [] for label in rarest_first}
+    for group in groups:
+        for label in group.boxes:
+            holders[label].append(group)
+
     # Coverage comes before proportion. A class too rare for all three goes to train, then test.
-    for label in rarest_first:
-        for part in (train, test, val):
-            holders = [] if part.images[label] else [g for g in groups if label in g.boxes]
-            if holders:
-                least_wasteful = min(
-                    holders, key=lambda g: (len(g.boxes.keys() & part.images), len(g.names))
-                )
-                part.take(least_wasteful)
-                groups = [group for group in groups if group is not least_wasteful]
+    placed = _cover(holders)
+    for group, place in placed.items():
+        (train, test, val)[place].take(group)
 
     # The densest images go first, while sparse ones remain to even out the boxes.
-    for label in rarest_first:
-        holders = [group for group in groups if label in group.boxes]
-        groups = [group for group in groups if label not in group.boxes]
-        for group in sorted(holders, key=lambda g: (-len(g.names), -g.boxes[label])):
+    dealt = set(placed)
+    for label, candidates in holders.items():
+        waiting = [group for group in candidates if group not in dealt]
+        dealt.update(waiting)
+        for group in sorted(waiting, key=lambda g: (-len(g.names), -g.boxes[label])):
             min(
                 (train, val, test),
                 key=lambda part: (part.room < len(group.names), part.fullness(group, whole)),
             ).take(group)
     return {name: sorted(part.names) for name, part in zip(PARTS, (train, val, test), strict=True)}
+
+
+def _cover(holders: Mapping[int, Sequence[_Group]]) -> dict[_Group, int]:
+    """A part, 0 to 2, for a few groups, such that each part has as many classes as can be found.
+
+    This is graph colouring where rare classes share images, so a greedy choice can fail. Further
+    attempts then choose by lot.
+    """
+    possible = sum(min(len(groups), len(PARTS)) for groups in holders.values())
+    best: dict[_Group, int] = {}
+    most = -1
+    for attempt in range(_ATTEMPTS):
+        placed: dict[_Group, int] = {}
+        held: list[set[int]] = [set() for _ in PARTS]
+        for (label, groups), (place, classes) in product(holders.items(), enumerate(held)):
+            free = [] if label in classes else [group for group in groups if group not in placed]
+            if not free:
+                continue
+            if attempt:
+                lot = hashlib.sha256(f"{attempt} {label} {place}".encode()).hexdigest()
+                chosen = free[int(lot, 16) % len(free)]
+            else:
+                chosen = min(free, key=lambda g: (len(g.boxes.keys() & classes), len(g.names)))
+            placed[chosen] = place
+            classes.update(chosen.boxes)
+        if (covered := sum(map(len, held))) > most:
+            best, most = placed, covered
+        if most == possible:
+            break
+    return best
 
 
 def _groups(labels: Mapping[str, Sequence[int]], together: Sequence[Sequence[str]]) -> list[_Group]:

@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import pytest
 
@@ -25,6 +26,19 @@ def test_parts_cover_the_set_hold_every_class_and_keep_groups(protocol, seed):
         assert all((a in names) == (b in names) for a, b in together)
         assert {c for name in names for c in labels[name]} == set().union(*labels.values())
     assert stratify(dict(reversed(labels.items())), together[::-1], shares) == parts
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_every_part_has_every_class_whenever_some_split_does(seed):
+    rng = random.Random(seed)
+    holders = [rng.sample(range(6), rng.randint(3, 4)) for _ in range(4)]
+    labels = {str(n): [c for c, images in enumerate(holders) if n in images] for n in range(6)}
+    possible = any(
+        all(len({places[n] for n in images}) == 3 for images in holders)
+        for places in product(range(3), repeat=6)
+    )
+    parts = stratify(labels, [], (60, 20, 20)).values()
+    assert all(len({c for name in names for c in labels[name]}) == 4 for names in parts) == possible
 
 
 def test_the_result_never_changes():
