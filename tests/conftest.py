@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import mmrsdet.compat  # noqa: F401  (test files import mmdet first)
+
 
 @pytest.fixture(scope="session")
 def real_data():

@@ -81,7 +81,7 @@ def set_data_root(config: Config, root: StrPath) -> None:
 
 def force_fp32(config: Config) -> None:
     for section in sections(config.model):
-        if section.get("type") == "FastDetector":
+        if section.get("type") in ("FastDetector", "EnsembleDetector"):
             section["precision"] = "fp32"
 
 

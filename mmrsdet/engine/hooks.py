@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
-from mmengine.runner import Runner
+from mmengine.runner import Runner, set_random_seed
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
 from mmrsdet.errors import InputError
@@ -60,8 +61,18 @@ class ProgressBarHook(Hook):
         self.bar.update(self.task, completed=runner.iter + 1, loss=loss, refresh=batch_idx % 5 == 0)
 
     def after_train_epoch(self, runner: Runner) -> None:
-        if not self.bar.console.is_terminal:
+        # The bar prints itself once more as it stops.
+        if not self.bar.console.is_terminal and not self.bar.finished:
             self.bar.console.print(self.bar.get_renderable())
 
     def after_train(self, runner: Runner) -> None:
         self.bar.stop()
+
+
+@HOOKS.register_module()
+class EpochSeedHook(Hook):
+    """Seed each epoch afresh, so that a resumed run draws what an unbroken one would."""
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        (seed,) = np.random.SeedSequence([runner.seed, runner.epoch, runner.rank]).generate_state(1)
+        set_random_seed(int(seed))

@@ -11,13 +11,16 @@ from mmrsdet.errors import InputError
 def stock_config(config: Config) -> Config:
     """The same network without the fast path; checkpoints load into either.
 
-    Datasets, the metric and IGIoULoss stay, as mmdet has nothing like them.
+    Datasets, the metric and IGIoULoss stay, as mmdet has nothing like them. The improved
+    Faster R-CNN loses its weight standardisation, so it serves for timing only.
     """
     config = copy.deepcopy(config)
     for section in sections(config.model):
         if section.get("type") == "FastDetector":
             section.pop("precision", None)
             section["type"] = section.pop("architecture")
+        elif section.get("type") == "StandardisedDeformResNet":
+            section.update(type="ResNet", dcn={"type": "DCN", "fallback_on_stride": False})
         elif section.get("type") == "MultiLevelFusionRoIExtractor":
             fusion = section.pop("fusion", "concat")
             if fusion == "max":

@@ -20,8 +20,9 @@ from mmdet.registry import MODELS
 from torch import nn
 
 from mmrsdet.errors import InputError
+from mmrsdet.models.fast.allocator import reuse_freed_memory
 from mmrsdet.models.fast.assigner import StreamingAssigner
-from mmrsdet.models.fast.layers import Float32Linear, FusedConv2d, FusedConvModule, FusedLinear
+from mmrsdet.models.fast.layers import FastLinear, Float32Linear, FusedConv2d, FusedConvModule
 from mmrsdet.models.fast.precision import PRECISIONS, LowPrecision
 from mmrsdet.models.fast.resnet import FusedBasicBlock, FusedBottleneck, FusedResNet, is_plain_block
 from mmrsdet.models.fast.rpn import SparseRPNHead
@@ -37,7 +38,7 @@ _REPLACEMENTS: dict[type, tuple[type, Callable[[Any], bool]]] = {
         FusedConv2d,
         lambda conv: conv.padding_mode == "zeros" and isinstance(conv.padding, tuple),
     ),
-    nn.Linear: (FusedLinear, lambda linear: True),
+    nn.Linear: (FastLinear, lambda linear: True),
     ConvModule: (FusedConvModule, FusedConvModule.can_replace),
     BasicBlock: (FusedBasicBlock, is_plain_block),
     Bottleneck: (FusedBottleneck, is_plain_block),
@@ -62,6 +63,7 @@ def accelerate(detector: nn.Module, precision: str = "auto") -> nn.Module:
     """Change `detector` in place. Its parameters keep their names, shapes and values."""
     if precision not in PRECISIONS:
         raise InputError(f"precision={precision!r} is unknown; choose from {', '.join(PRECISIONS)}")
+    reuse_freed_memory()
     trunk = [getattr(detector, name, None) for name in ("backbone", "neck")]
     for module in detector.modules():
         if isinstance(module, BBoxHead):

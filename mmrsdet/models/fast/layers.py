@@ -1,5 +1,6 @@
 """Convolutions and linear layers that absorb frozen batch norm, a residual sum and ReLU."""
 
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from mmrsdet.models.fast.precision import compute_dtype
 from mmrsdet.ops.convolution import Geometry, fused_conv2d, packed_for
+from mmrsdet.ops.linear import linear
 
 Weights = tuple[Tensor, Tensor | None]
 
@@ -16,67 +18,57 @@ Weights = tuple[Tensor, Tensor | None]
 _inference_weights: WeakKeyDictionary[nn.Module, tuple[list, Weights]] = WeakKeyDictionary()
 
 
-class _Fused:
-    """Prepares weights on every call in training, and once for inference."""
+class _Prepared(nn.Module):
+    """A layer that prepares its weights on every call in training, and once for inference."""
 
-    weight: Tensor
-    bias: Tensor | None
-    training: bool
-
-    def train(self: Any, mode: bool = True) -> Any:
+    def train(self, mode: bool = True) -> Any:
         # Fused optimisers and weight averaging write without counting a new version.
         _inference_weights.pop(self, None)
-        return nn.Module.train(self, mode)
+        return super().train(mode)
 
-    def _convolve(
-        self: Any,
+    def _weights(
+        self, dtype: torch.dtype, norm: Any = None, pack: Callable = lambda weight: weight
+    ) -> Weights:
+        if self.training or torch.is_grad_enabled() or self.weight.is_inference():
+            return _folded(self, norm, dtype)
+        sources = [self.weight, self.bias]
+        if norm is not None:
+            sources += [norm.weight, norm.bias, norm.running_mean, norm.running_var]
+        state = [dtype, *((t.data_ptr(), t._version) for t in sources if t is not None)]
+        if self not in _inference_weights or _inference_weights[self][0] != state:
+            weight, bias = _folded(self, norm, dtype)
+            _inference_weights[self] = state, (pack(weight), bias)
+        return _inference_weights[self][1]
+
+
+def _folded(layer: Any, norm: Any, dtype: torch.dtype) -> Weights:
+    weight, bias = layer.weight, layer.bias
+    if norm is not None:
+        scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+        centre = norm.running_mean if bias is None else norm.running_mean - bias
+        weight, bias = weight * scale[:, None, None, None], norm.bias - centre * scale
+    return weight.to(dtype), None if bias is None else bias.to(dtype)
+
+
+class FusedConv2d(_Prepared, nn.Conv2d):
+    def forward(
+        self,
         input: Tensor,
-        geometry: Geometry,
-        norm: nn.BatchNorm2d | None = None,
+        norm: nn.Module | None = None,
         residual: Tensor | None = None,
         relu: bool = False,
     ) -> Tensor:
+        geometry = Geometry(self.stride, self.padding, self.dilation, self.groups)  # type: ignore[arg-type]
         input = input.to(compute_dtype(input))
-        if self.training or torch.is_grad_enabled():
-            weights = self._folded(norm, input.dtype)
-        else:
-            sources = [self.weight, self.bias]
-            if norm is not None:
-                sources += [norm.weight, norm.bias, norm.running_mean, norm.running_var]
-            state = [input.dtype, *((t.data_ptr(), t._version) for t in sources if t is not None)]
-            known, weights = _inference_weights.get(self, (None, None))  # type: ignore[assignment]
-            if known != state:
-                weight, bias = self._folded(norm, input.dtype)
-                weights = packed_for(input, weight, geometry), bias
-                _inference_weights[self] = state, weights
         residual = None if residual is None else residual.to(input.dtype)
+        weights = self._weights(input.dtype, norm, lambda w: packed_for(input, w, geometry))
         return fused_conv2d(input, *weights, geometry, residual, relu)
 
-    def _folded(self, norm: Any, dtype: torch.dtype) -> Weights:
-        weight, bias = self.weight, self.bias
-        if weight.dim() == 2:
-            weight = weight[:, :, None, None]
-        if norm is not None:
-            scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
-            centre = norm.running_mean if bias is None else norm.running_mean - bias
-            weight, bias = weight * scale[:, None, None, None], norm.bias - centre * scale
-        return weight.to(dtype), None if bias is None else bias.to(dtype)
 
-
-class FusedConv2d(_Fused, nn.Conv2d):  # type: ignore[misc]
-    def forward(self, input: Tensor, **fused: Any) -> Tensor:
-        geometry = Geometry(self.stride, self.padding, self.dilation, self.groups)  # type: ignore[arg-type]
-        return self._convolve(input, geometry, **fused)
-
-
-class FusedLinear(_Fused, nn.Linear):  # type: ignore[misc]
-    """Runs as a 1x1 convolution over the rows, which oneDNN does faster than BLAS does `mm`."""
-
+class FastLinear(_Prepared, nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        if input.device.type != "cpu" or input.dim() != 2 or not len(input):
-            return super().forward(input)
-        output = self._convolve(input[None, None].permute(0, 3, 1, 2), Geometry())
-        return output.permute(0, 2, 3, 1).reshape(len(input), -1)
+        input = input.to(compute_dtype(input))
+        return linear(input, *self._weights(input.dtype))
 
 
 class Float32Linear(nn.Linear):
@@ -115,8 +107,6 @@ class FusedConvModule(ConvModule):
         in_order = module.order == ("conv", "norm", "act")
         return relu_or_none and in_order and not module.with_explicit_padding
 
-    def forward(
-        self, x: Tensor, activate: bool = True, norm: bool = True, residual: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, x: Tensor, activate: bool = True, norm: bool = True) -> Tensor:
         relu = activate and self.with_activation
-        return conv_norm(self.conv, self.norm if norm else None, x, residual, relu)
+        return conv_norm(self.conv, self.norm if norm else None, x, relu=relu)

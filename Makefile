@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint
+
+setup: .venv/ready
+
+.venv/ready: setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --upgrade pip
+	$(BIN)/pip install --prefer-binary -e '.[lite,mim,dev]'
+	@# mmcv asks for the OpenCV that needs libGL, which servers often lack.
+	$(BIN)/python -c 'import cv2' 2>/dev/null || \
+		$(BIN)/pip install --force-reinstall --no-deps opencv-python-headless
+	$(BIN)/python tools/show_to_mim.py
+	touch $@
+
+demo: setup
+	$(BIN)/mmrsdet demo $(if $(DATA),--data-root "$(DATA)")
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest

@@ -1,0 +1,21 @@
+"""`mmrsdet demo`."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-root", metavar="DIR", help="NWPU VHR-10; default: drawn scenes")
+    parser.add_argument(
+        "--work-dir",
+        metavar="DIR",
+        type=Path,
+        default=Path("work_dirs/demo"),
+        help="each run gets a new folder in here (default: work_dirs/demo)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mmrsdet.engine.demo import run_demo
+
+    run_demo(arguments.work_dir, arguments.data_root)

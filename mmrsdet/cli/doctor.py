@@ -1,0 +1,24 @@
+"""`mmrsdet doctor`."""
+
+import argparse
+import sys
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none."""
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mmrsdet.diagnosis import examine
+
+    faults = 0
+    for finding in examine():
+        print(
+            f"{'FAIL' if finding.remedy else 'ok':5}{finding.subject:34}{finding.detail}",
+            flush=True,
+        )
+        if finding.remedy:
+            print(f"{'':5}remedy: {finding.remedy}")
+            faults += 1
+    if faults:
+        sys.exit(f"mmrsdet doctor: {faults} of the checks failed")

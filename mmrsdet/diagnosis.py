@@ -1,0 +1,83 @@
+"""Check an installation. Nothing is imported at the top, as any of it may be broken."""
+
+import platform
+import warnings
+from collections.abc import Callable, Iterator
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mmrsdet
+
+LITE = "pip uninstall mmcv mmcv-lite && pip install mmcv-lite==2.1.0"
+# In the order of their dependencies, so that the first failure is the cause of the rest.
+_REMEDIES = {
+    "numpy": "pip install --force-reinstall numpy",
+    "numba": "pip install --upgrade numba",
+    "torch": "pip install --force-reinstall torch torchvision",
+    "torchvision": "install torch and torchvision together: pip install --force-reinstall torch torchvision",
+    "cv2": "without libGL: pip install --force-reinstall --no-deps opencv-python-headless",
+    "pkg_resources": "pip install 'setuptools>=77,<82'",
+    "mmengine": "pip install 'mmengine>=0.10.7,<1'",
+    "mmcv": LITE,
+    "mmdet": f"pip install mmdet==3.3.0; it needs an mmcv below 2.2: {LITE}",
+    "mmrsdet.plugin": f"a compiled mmcv must be built for this torch; or use none: {LITE}",
+}
+
+
+class Finding(NamedTuple):
+    subject: str
+    detail: str
+    remedy: str | None = None
+
+
+def examine() -> Iterator[Finding]:
+    warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+    yield Finding("mmrsdet", mmrsdet.__version__)
+    yield Finding("Python", f"{platform.python_version()} on {platform.platform()}")
+    for name, remedy in _REMEDIES.items():
+        finding = _attempt(name, remedy, _import, name)
+        yield finding
+        if finding.remedy:
+            return
+    yield from _operators()
+    yield _mim()
+
+
+def _attempt(subject: str, remedy: str, check: Callable[..., str], *arguments: Any) -> Finding:
+    try:
+        return Finding(subject, check(*arguments))
+    except Exception as error:
+        return Finding(subject, f"{type(error).__name__}: {error}".splitlines()[0], remedy)
+
+
+def _import(name: str) -> str:
+    return getattr(import_module(name), "__version__", "imports")
+
+
+def _operators() -> Iterator[Finding]:
+    import torch
+
+    from mmrsdet.compat import operator_checks, operators
+    from mmrsdet.models.fast.precision import has_bfloat16
+
+    supplied = operators.are_supplied()
+    yield Finding("operator back end", "mmrsdet (no compiler)" if supplied else "compiled mmcv")
+    remedy = _REMEDIES["torchvision"] if supplied else _REMEDIES["mmrsdet.plugin"]
+    for device in map(torch.device, ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]):
+        yield Finding(f"precision on {device}", "bf16" if has_bfloat16(device) else "fp32")
+        for name, check in operator_checks.CHECKS.items():
+            yield _attempt(f"{name} on {device}", remedy, check, device)
+
+
+def _mim() -> Finding:
+    try:
+        version = metadata.version("openmim")
+    except metadata.PackageNotFoundError:
+        return Finding("mim", "not installed (optional)")
+    from mim.utils import get_installed_path, is_installed
+
+    if is_installed("mmrsdet") and Path(get_installed_path("mmrsdet"), ".mim", "tools").is_dir():
+        return Finding("mim", version)
+    remedy = "for an editable install, run `python tools/show_to_mim.py` in the checkout"
+    return Finding("mim", f"{version} cannot find mmrsdet's tools", remedy)

@@ -1,0 +1,34 @@
+import itertools
+
+import numpy as np
+import pytest
+from mmdet.structures.mask import BitmapMasks
+
+from mmrsdet.datasets.transforms import RandomQuarterTurn
+
+
+def painted():
+    image = np.zeros((5, 8, 3), np.uint8)
+    image[1:3, 2:7] = np.arange(1, 31).reshape(2, 5, 3)
+    mask = (image[..., 0] > 0).astype(np.uint8)
+    boxes = np.array([[2, 1, 7, 3]], np.float32)
+    return dict(img=image, gt_bboxes=boxes, gt_masks=BitmapMasks([mask], 5, 8), gt_seg_map=mask)
+
+
+def test_the_draws_are_the_eight_turns_and_flips():
+    np.random.seed(0)
+    image = painted()["img"]
+    expected = {np.rot90(side, n).tobytes() for side in (image, image[:, ::-1]) for n in range(4)}
+    assert len(expected) == 8
+    assert {RandomQuarterTurn()(painted())["img"].tobytes() for _ in range(80)} == expected
+
+
+@pytest.mark.parametrize("draw", itertools.product([False, True], repeat=3))
+def test_labels_follow_the_pixels_exactly(draw, monkeypatch):
+    monkeypatch.setattr(RandomQuarterTurn, "_draw", lambda self: draw)
+    moved = RandomQuarterTurn()(painted())
+    lit = moved["img"][..., 0] > 0
+    y, x = lit.nonzero()
+    assert moved["gt_bboxes"].tolist() == [[x.min(), y.min(), x.max() + 1, y.max() + 1]]
+    assert (moved["gt_masks"].masks[0] == lit).all() and (moved["gt_seg_map"] == lit).all()
+    assert moved["img_shape"] == lit.shape

@@ -1,0 +1,68 @@
+import pytest
+import torch
+import torchvision
+
+from mmrsdet.ops import Sampling, pool_pyramid
+from mmrsdet.ops.roi_pooling import pool_with_torchvision
+from tests.tensors import on_each_device, random_boxes, value_and_gradients
+
+SCALES = [1 / 4, 1 / 8]
+
+
+def pyramid(channels=20):
+    torch.manual_seed(0)
+    return [torch.randn(2, channels, 24 // step, 30 // step) for step in (1, 2)]
+
+
+def rois(count=40):
+    return torch.column_stack([torch.arange(count) % 2, random_boxes(count, 140) - 25])
+
+
+def test_a_ramp_pools_to_the_centres_of_its_bins():
+    ramp = torch.arange(8.0).expand(1, 1, 8, 8)
+    pooled = pool_pyramid([ramp], [0.5], torch.tensor([[0.0, 2, 2, 10, 10]]), Sampling((1, 2), 2))
+    assert pooled.flatten().tolist() == [1.5, 3.5]
+
+
+@on_each_device
+@pytest.mark.parametrize("ratio", [0, 1, 2, 3])
+@pytest.mark.parametrize("aligned", [True, False])
+def test_equals_torchvision(device, ratio, aligned):
+    feature, boxes = pyramid()[0].to(device), rois().to(device)
+    sampling = Sampling((3, 5), ratio, aligned)
+    ours = value_and_gradients(lambda x: pool_pyramid([x], [0.25], boxes, sampling), feature)
+    theirs = value_and_gradients(
+        lambda x: torchvision.ops.roi_align(x, boxes, (3, 5), 0.25, ratio, aligned), feature
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("levels", [None, torch.arange(40) % 3 // 2, torch.zeros(40, dtype=int)])
+def test_the_path_for_other_devices_agrees(levels):
+    settings = (SCALES, rois(), Sampling((7, 7), 2), levels)
+    ours = value_and_gradients(lambda *x: pool_pyramid(x, *settings), *pyramid())
+    theirs = value_and_gradients(lambda *x: pool_with_torchvision(x, *settings), *pyramid())
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_narrow_features_are_summed_in_float32(device, dtype):
+    features = [level.to(device, dtype) for level in pyramid()]
+    settings = (SCALES, rois().to(device), Sampling((7, 7), 2))
+    narrow = value_and_gradients(lambda *x: pool_pyramid(x, *settings), *features)
+    wide = value_and_gradients(
+        lambda *x: pool_pyramid([level.float() for level in x], *settings).to(dtype), *features
+    )
+    torch.testing.assert_close(narrow, wide)
+
+
+@pytest.mark.parametrize("wild", [float("nan"), float("inf"), -float("inf"), 1e30])
+def test_wild_coordinates_read_nothing(wild):
+    boxes = torch.tensor([[0, wild, wild, wild, wild], [0, 0, 0, wild, 10]])
+    assert not pool_pyramid(pyramid(), SCALES, boxes, Sampling((2, 2), 0)).any()
+
+
+def test_an_image_outside_the_batch_is_refused():
+    with pytest.raises(IndexError, match="batch of 2"):
+        pool_pyramid(pyramid(), SCALES, torch.tensor([[2.0, 0, 0, 5, 5]]), Sampling((2, 2)))
