@@ -6,6 +6,7 @@ Run it again after an interruption: it resumes training, and skips whatever is f
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -27,9 +28,12 @@ SPLITS = ("val", "test")
 
 def mmrsdet(*arguments: object) -> None:
     print("$ mmrsdet", *arguments, flush=True)
+    before = os.times().children_user + os.times().children_system
     status = subprocess.call([sys.executable, "-m", "mmrsdet", *map(str, arguments)])
     if status:
         sys.exit(status)
+    spent = os.times().children_user + os.times().children_system - before
+    print(f"mmrsdet {arguments[0]} took {spent / 60:.1f} CPU minutes", flush=True)
 
 
 def train_and_predict(name: str, arguments: argparse.Namespace) -> dict[str, Path]:

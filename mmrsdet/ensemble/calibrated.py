@@ -22,6 +22,8 @@ Floats = NDArray[np.float64]
 
 MIN_EXAMPLES = 20
 MAX_SCORE_POWER = 4.0
+# A normal prior on each coefficient, with a standard deviation of about 3.
+RIDGE = 0.1
 # Keeps the logits of the scores 0 and 1 finite. Saved rules depend on it.
 _SCORE_MARGIN = 1e-3
 
@@ -117,9 +119,6 @@ def _fit_logistic(evidence: Floats, target: Floats, names: list[str]) -> Logisti
     slopes = best[1:] / spread
     trusts = [Trust(*row) for row in slopes.reshape(-1, 4).tolist()]
     return Logistic(float(best[0] - mean @ slopes), dict(zip(names, trusts, strict=True)))
-
-
-RIDGE = 0.1
 
 
 def _fit_boxes(hits: Examples) -> tuple[dict[str, float], float]:

@@ -14,7 +14,7 @@ def match_classes(model: str, classes: Sequence[str], reference: Sequence[str]) 
     if lacking or extra:
         faults = [f"lacks {lacking}"] * bool(lacking) + [f"adds {extra}"] * bool(extra)
         raise InputError(
-            f"the classes of model {model!r} differ from the ensemble's: it {' and '.join(faults)}. "
+            f"model {model!r} has other classes than the ensemble: it {' and '.join(faults)}. "
             "All models must detect the same classes, in any order."
         )
     return [shared[name] for name in classes]

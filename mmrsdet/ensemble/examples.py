@@ -36,7 +36,7 @@ class Examples:
 
 
 def make_examples(clusters: Clusters, truth: Truth) -> Examples:
-    """Match at IoU 0.5, one cluster to an object. Clusters on crowds and ignored boxes are left out.
+    """Match at IoU 0.5, one cluster to an object. Those on crowds or ignored boxes are left out.
 
     Nothing fitted takes part, so one matching serves every fold.
     """

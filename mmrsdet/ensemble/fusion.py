@@ -33,7 +33,7 @@ class _Header(msgspec.Struct):
 
 
 class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A rule, with the classes and images of its fit. Both lists are empty if it was set by hand."""
+    """A rule, with the classes and images of its fit. A rule set by hand has neither."""
 
     format_version: int = FORMAT_VERSION
     rule: Rule

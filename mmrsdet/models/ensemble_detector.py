@@ -9,10 +9,11 @@ from mmcv.transforms import Compose
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
-from mmdet.utils import get_test_pipeline_cfg
 from mmengine.dataset import pseudo_collate
 from torch import Tensor, nn
 
+from mmrsdet.engine.array_pipeline import array_pipeline
+from mmrsdet.engine.config import force_fp32, read_config
 from mmrsdet.errors import InputError
 
 
@@ -39,7 +40,7 @@ class EnsembleDetector(BaseDetector):
         self.members = nn.ModuleList(
             _load_member(name, precision, **members[name]) for name in self.names
         )
-        self._pipelines = [_array_pipeline(member.cfg) for member in self.members]
+        self._pipelines = [Compose(array_pipeline(member.cfg)) for member in self.members]
         metas = dict(zip(self.names, (member.dataset_meta for member in self.members), strict=True))
         classes = {name: meta["classes"] for name, meta in metas.items()}
         self.fusion = MODELS.build({"member_classes": classes, **fusion})
@@ -62,7 +63,7 @@ class EnsembleDetector(BaseDetector):
     def predict(
         self, batch_inputs: list[Tensor], batch_data_samples: list[DetDataSample]
     ) -> list[DetDataSample]:
-        """`batch_inputs` are BGR images as `PackDetInputs` leaves them: (3, H, W), not normalised."""
+        """`batch_inputs` are BGR images from `PackDetInputs`: (3, H, W), not normalised."""
         images = [image.permute(1, 2, 0).numpy(force=True) for image in batch_inputs]
         predictions = {}
         for name, member, pipeline in zip(self.names, self.members, self._pipelines, strict=True):
@@ -87,8 +88,7 @@ class EnsembleDetector(BaseDetector):
 
 
 def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None) -> nn.Module:
-    # Imported here because the engine imports the plugin, which imports this module.
-    from mmrsdet.engine.config import force_fp32, read_config
+    # Imported here because it imports the plugin, which imports this module.
     from mmrsdet.engine.inference import load_detector
 
     config = read_config(config)
@@ -114,10 +114,3 @@ def final_checkpoint(config: Any) -> Path:
     if "max_iters" in loop:
         return Path(work_dir, f"iter_{loop['max_iters']}.pth")
     return Path(work_dir, f"epoch_{loop.get('max_epochs')}.pth")
-
-
-def _array_pipeline(config: Any) -> Compose:
-    """A member's test pipeline, starting from pixels and needing no labels."""
-    load, *rest = get_test_pipeline_cfg(config)
-    steps = [{"type": "mmdet.LoadImageFromNDArray", "to_float32": load.get("to_float32", False)}]
-    return Compose(steps + [step for step in rest if "LoadAnnotations" not in str(step["type"])])

@@ -69,7 +69,7 @@ def _moments(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 @MODELS.register_module(name="StandardisedDeformResNet")
 def build_resnet(stage_with_dcn: Sequence[bool], **settings: Any) -> ResNet:
-    """mmdet's ResNet of any depth, with that layer as `conv2` in each block of the chosen stages."""
+    """mmdet's ResNet of any depth, with that layer as each `conv2` of the chosen stages."""
     resnet = ResNet(**settings)
     for stage, deformable in zip(resnet.res_layers, stage_with_dcn, strict=True):
         for block in getattr(resnet, stage) if deformable else ():
