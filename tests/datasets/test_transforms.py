@@ -23,9 +23,9 @@ def test_the_draws_are_the_eight_turns_and_flips():
     assert {RandomQuarterTurn()(painted())["img"].tobytes() for _ in range(80)} == expected
 
 
-@pytest.mark.parametrize("draw", itertools.product([False, True], repeat=3))
+@pytest.mark.parametrize("draw", list(itertools.product([False, True], repeat=3)))
 def test_labels_follow_the_pixels_exactly(draw, monkeypatch):
-    monkeypatch.setattr(RandomQuarterTurn, "_draw", lambda self: draw)
+    monkeypatch.setattr(np.random, "randint", lambda *args, **kwargs: draw)
     moved = RandomQuarterTurn()(painted())
     lit = moved["img"][..., 0] > 0
     y, x = lit.nonzero()

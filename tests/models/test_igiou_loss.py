@@ -87,5 +87,9 @@ def test_a_head_that_encodes_its_boxes_is_refused(head):
 @pytest.mark.parametrize("head", ["FCOSHead", "GFLHead", "ATSSHead"])
 def test_heads_that_always_decode_are_accepted(head):
     settings = dict(type=head, num_classes=2, in_channels=32, loss_bbox=dict(type="IGIoULoss"))
+    if head != "FCOSHead":
+        settings["anchor_generator"] = dict(
+            type="AnchorGenerator", strides=[8], ratios=[1], scales=[8]
+        )
     with DefaultScope.overwrite_default_scope("mmdet"):
         assert isinstance(MODELS.build(settings).loss_bbox, IGIoULoss)

@@ -88,7 +88,7 @@ def test_fp32_losses_gradients_and_detections_equal_stock(name, device, exact_cu
 @on_each_device
 def test_bf16_runs_the_network_narrow_and_the_boxes_wide(device):
     fast, stock = fast_and_stock("fpn-mlff-igiou_r50_nwpu", "bf16", device)
-    assert fast.extract_feat(batch(fast)["inputs"])[0].dtype == torch.bfloat16
+    assert fast.train().extract_feat(batch(fast)["inputs"])[0].dtype == torch.bfloat16
     (losses, gradients), (stock_losses, _) = map(losses_and_gradients, (fast, stock))
     for key in ("loss_rpn_cls", "loss_rpn_bbox", "loss_cls"):
         assert losses[key].item() == pytest.approx(stock_losses[key].item(), rel=0.1)
