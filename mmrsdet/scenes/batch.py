@@ -21,7 +21,7 @@ from mmrsdet.scenes.journal import Journal, load_record, save_record
 from mmrsdet.scenes.layers import LAYER_WRITERS
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import DEFAULT_MIN_SCORE, SceneDetections, detect_scene, tiling_for
-from mmrsdet.scenes.sources import find_scenes, source_files
+from mmrsdet.scenes.sources import find_scenes, sidecars, source_files
 
 COCO_SUFFIX = ".json"
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -120,7 +120,7 @@ class Batch:
         records, sizes, failures = {}, {}, {}
         for scene in self.scenes:
             try:
-                files = source_files(scene, self.options.allow_remote)
+                files = source_files(scene, self.options.allow_remote) + sidecars(scene)
                 record = records[scene] = self.journal.record_for(settings, files)
                 staged = self._staged_preview(scene, record) if self.previews else record
                 if not (record.exists() and staged.exists()):

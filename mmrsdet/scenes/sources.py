@@ -80,6 +80,19 @@ def source_files(path: Path, allow_remote: bool) -> list[Path]:
     return files
 
 
+def sidecars(path: Path) -> list[Path]:
+    """The files beside a raster from which GDAL may take its georeference or mask."""
+    suffix = path.suffix or ".tif"
+    endings = (
+        f"{suffix}.aux.xml",
+        f"{suffix}.msk",
+        f"{suffix}w",
+        f"{suffix[:2]}{suffix[-1]}w",
+        ".wld",
+    )
+    return [file for ending in endings if (file := path.with_suffix(ending)).is_file()]
+
+
 def _named_sources(path: Path) -> list[str]:
     with path.open("rb") as file:
         if not file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):

@@ -64,11 +64,15 @@ def test_an_interrupted_batch_goes_on_where_it_stopped(folder, out):
     assert starts(out) == [10, 20, 30, 40]
 
 
-@pytest.mark.parametrize(("change", "calls"), [("model", 4), ("options", 4), ("scene", 2)])
+@pytest.mark.parametrize(
+    ("change", "calls"), [("model", 4), ("options", 4), ("scene", 2), ("world file", 2)]
+)
 def test_results_that_no_longer_hold_are_not_resumed(folder, out, change, calls):
     interrupt(Batch([folder], out), after=3)
     if change == "scene":
         write_raster(folder / "a.tif", paint((90, 90), []), **UTM)
+    if change == "world file":
+        (folder / "a.tfw").write_text("2\n0\n0\n-2\n1001\n4999\n")
     options = SceneOptions(bands=(3, 2, 1) if change == "options" else None)
     detect = Counting()
     detector = painted_detector(detect, fingerprint="other" if change == "model" else "")
