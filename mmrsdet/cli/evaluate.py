@@ -2,10 +2,13 @@
 
 import argparse
 import gc
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import write_atomically
@@ -142,35 +145,23 @@ def _check(arguments: argparse.Namespace, inputs: list[Path]) -> None:
 def _read_while_numba_starts(
     arguments: argparse.Namespace, files: dict[str, Path]
 ) -> tuple["Truth", dict[str, "Detections"]]:
-    """Each takes over half a second and holds the GIL, so large files get their own process."""
-    job = (arguments.truth, files, arguments.skip_unknown_images)
-    if sum(path.stat().st_size for path in files.values()) < _BYTES_WORTH_A_PROCESS:
-        content = _read(*job)
-        _start_numba()
-        return content
+    """Both are slow and hold the GIL, so large results are parsed in other processes."""
+    from mmrsdet.annotations.coco import read_result_columns, read_results, read_truth
 
-    from concurrent.futures import ProcessPoolExecutor
+    with ExitStack() as stack:
+        columns: Iterator[Any] = map(read_result_columns, files.values())
+        if sum(path.stat().st_size for path in files.values()) >= _BYTES_WORTH_A_PROCESS:
+            from concurrent.futures import ProcessPoolExecutor
 
-    with ProcessPoolExecutor(1) as process:
-        reading = process.submit(_read, *job)
-        _start_numba()
-        return reading.result()
+            processes = ProcessPoolExecutor(min(len(files), os.cpu_count() or 1))
+            columns = stack.enter_context(processes).map(read_result_columns, files.values())
+        truth = read_truth(arguments.truth)
+        truth = replace(truth, split=truth.split or arguments.truth.name)
 
+        from mmrsdet.scoring import evaluate
 
-def _read(
-    truth_file: Path, files: dict[str, Path], skip_unknown_images: bool
-) -> tuple["Truth", dict[str, "Detections"]]:
-    from mmrsdet.annotations.coco import read_results, read_truth
-
-    truth = read_truth(truth_file)
-    truth = replace(truth, split=truth.split or truth_file.name)
-    return truth, {
-        name: read_results(file, truth, skip_unknown_images=skip_unknown_images)
-        for name, file in files.items()
-    }
-
-
-def _start_numba() -> None:
-    from mmrsdet.scoring import evaluate
-
-    evaluate({"images": [], "categories": [{"id": 0}]}, [])
+        evaluate({"images": [], "categories": [{"id": 0}]}, [])
+        return truth, {
+            name: read_results(read, truth, skip_unknown_images=arguments.skip_unknown_images)
+            for name, read in zip(files, columns, strict=True)
+        }

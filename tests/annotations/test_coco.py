@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from mmrsdet.annotations import coco
+from mmrsdet.annotations import coco, coco_entries
 from mmrsdet.errors import InputError
 from tests.scoring.cases import make_results, make_truth, random_case
 
@@ -14,13 +14,21 @@ BOX = (1, 2, 3, 4)
 
 @pytest.fixture(autouse=True)
 def tiny_batches(monkeypatch):
-    monkeypatch.setattr(coco, "_BATCH_ENTRIES", 3)
-    monkeypatch.setattr(coco, "_BATCH_BYTES", 20)
+    monkeypatch.setattr(coco_entries, "_BATCH_ENTRIES", 3)
+    monkeypatch.setattr(coco_entries, "_BATCH_BYTES", 20)
+    monkeypatch.setattr(coco, "_BYTES_WORTH_MAPPING", 1000)
 
 
 @pytest.fixture
 def truth():
     return coco.read_truth(make_truth([(9, 5, BOX)], images=[9, 0], categories=[5, 3]))
+
+
+def test_whole_and_fractional_numbers_are_read_exactly(truth, monkeypatch):
+    monkeypatch.setattr(coco_entries, "_BATCH_ENTRIES", 500)
+    boxes = [[n, 0.5, 0.1 * n, 1e300] for n in range(510)]
+    found = coco.read_results(make_results((9, 5, box, 1) for box in boxes), truth)
+    assert found.xywh.tolist() == boxes
 
 
 def test_ids_become_positions(truth):
