@@ -6,6 +6,7 @@ import mmrsdet.datasets.own
 import mmrsdet.datasets.rsod
 import mmrsdet.datasets.transforms
 import mmrsdet.engine.hooks
+import mmrsdet.engine.leakage
 import mmrsdet.evaluation
 import mmrsdet.models.ensemble_detector
 import mmrsdet.models.ensemble_fusion

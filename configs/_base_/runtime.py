@@ -1,7 +1,11 @@
 _base_ = "mmdet::_base_/default_runtime.py"
 
 custom_imports = dict(imports=["mmrsdet.plugin"], allow_failed_imports=False)
-custom_hooks = [dict(type="DivergenceHook"), dict(type="EpochSeedHook")]
+custom_hooks = [
+    dict(type="DivergenceHook"),
+    dict(type="EpochSeedHook"),
+    dict(type="TrainingImagesHook"),
+]
 # mmengine deletes the oldest checkpoint before it writes the next, so one is too few.
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=2))
 randomness = dict(seed=0)

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-fit-images",
         action="store_true",
-        help="score an ensemble on images that it was fitted on",
+        help="score on images that the model was trained or fitted on",
     )
 
 
@@ -46,4 +46,4 @@ def run(arguments: argparse.Namespace) -> None:
         if not ours:
             raise InputError("--out needs test_evaluator = dict(type='GIoUMetric') in the config")
         ours[0]["outfile"] = arguments.out
-    test(config, arguments.checkpoint)
+    test(config, arguments.checkpoint, arguments.allow_fit_images)

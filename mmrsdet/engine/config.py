@@ -73,6 +73,10 @@ def datasets_of(dataloader: dict | None) -> list[dict]:
     return found
 
 
+def work_dir_of(config: Config) -> Path:
+    return Path(config.get("work_dir") or Path("work_dirs", Path(config.filename or "run").stem))
+
+
 def set_data_root(config: Config, root: StrPath) -> None:
     for name in DATALOADERS:
         for dataset in datasets_of(config.get(name)):

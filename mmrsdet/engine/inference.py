@@ -11,6 +11,7 @@ from mmengine.runner.checkpoint import CheckpointLoader
 from torch import nn
 
 import mmrsdet.plugin  # noqa: F401
+from mmrsdet.engine import leakage
 from mmrsdet.engine.building import config_mistakes
 from mmrsdet.engine.config import fit_class_count, read_config, skip_pretrained_weights
 from mmrsdet.errors import InputError
@@ -40,6 +41,7 @@ def load_detector(
     if checkpoint is not None:
         _load_weights(model, saved.get("state_dict", saved), checkpoint)
         model.dataset_meta = dataset_meta
+        model.training_images = meta.get(leakage.META_KEY, [])
     elif getattr(model, "needs_checkpoint", True):
         raise InputError(f"{config.filename} needs trained weights; give a checkpoint")
     model.cfg = config

@@ -13,18 +13,20 @@ from mmengine.runner import Runner
 import mmrsdet.plugin  # noqa: F401
 from mmrsdet.annotations.names import plain
 from mmrsdet.engine.building import config_mistakes
-from mmrsdet.engine.config import datasets_of, fit_class_count, skip_pretrained_weights
+from mmrsdet.engine.config import fit_class_count, skip_pretrained_weights, work_dir_of
 from mmrsdet.engine.inference import load_detector
+from mmrsdet.engine.leakage import refuse_training_images
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 
 
 def train(config: Config) -> Path | None:
     """Train, and return the last checkpoint. `config.resume` continues an earlier run."""
-    _default_work_dir(config)
+    config.work_dir = str(work_dir_of(config))
     _protect_earlier_run(config)
     with config_mistakes(config):
-        fit_class_count(config, _classes(config, "train_dataloader"), "the dataset")
+        classes = _dataset(config, "train_dataloader").metainfo["classes"]
+        fit_class_count(config, classes, "the dataset")
         if config.get("load_from"):
             skip_pretrained_weights(config)
         runner = _runner(config)
@@ -33,11 +35,14 @@ def train(config: Config) -> Path | None:
     return Path(last) if last else None
 
 
-def test(config: Config, checkpoint: StrPath | None) -> dict[str, float]:
+def test(
+    config: Config, checkpoint: StrPath | None, allow_fit_images: bool = False
+) -> dict[str, float]:
     """The metrics of `checkpoint` on the config's test dataset."""
-    _default_work_dir(config)
+    config.work_dir = str(work_dir_of(config))
     with config_mistakes(config):
-        classes = _classes(config, "test_dataloader")
+        dataset = _dataset(config, "test_dataloader")
+        classes = list(dataset.metainfo["classes"])
         model = load_detector(config, checkpoint, "cpu")
         trained = model.dataset_meta.get("classes", classes)
         if list(map(plain, trained)) != list(map(plain, classes)):
@@ -45,13 +50,10 @@ def test(config: Config, checkpoint: StrPath | None) -> dict[str, float]:
                 f"the model was trained on the classes {list(trained)}, but the dataset has "
                 f"{classes}; test on data with the same classes, in the same order"
             )
+        if not allow_fit_images:
+            refuse_training_images(dataset, getattr(model, "training_images", []))
         config.merge_from_dict({"load_from": None, "resume": False})
         return _runner(config, model).test()
-
-
-def _default_work_dir(config: Config) -> None:
-    if not config.get("work_dir"):
-        config.work_dir = str(Path("work_dirs", Path(config.filename or "run").stem))
 
 
 def _protect_earlier_run(config: Config) -> None:
@@ -69,13 +71,12 @@ def _protect_earlier_run(config: Config) -> None:
         config.load_from = str(newest) if newest else config.get("load_from")
 
 
-def _classes(config: Config, dataloader: str) -> list[str]:
+def _dataset(config: Config, dataloader: str) -> Any:
     """Reading the labels first reports missing data before any download or log."""
-    datasets = datasets_of(config.get(dataloader))
-    if not datasets:
+    if not config.get(dataloader):
         raise InputError(f"{config.filename} has no {dataloader}; add one")
     init_default_scope(config.get("default_scope", "mmdet"))
-    return list(DATASETS.build(datasets[0]).metainfo["classes"])
+    return DATASETS.build(config[dataloader].dataset)
 
 
 def _runner(config: Config, model: Any = None) -> Runner:

@@ -16,7 +16,7 @@ from mmrsdet.ops.kernels import (
     load,
     stored,
     sum_dtype,
-    use_torch_threads,
+    use_threads,
 )
 
 
@@ -32,7 +32,7 @@ class _Gather(torch.autograd.Function):
     def forward(ctx: Any, table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
         ctx.save_for_backward(table, rows, weights)
         bags = table.new_empty(len(rows), table.shape[1])
-        use_torch_threads()
+        use_threads(bags.numel())
         _gather(*map(as_array, (table, rows, weights, bags)))
         return bags
 
@@ -43,7 +43,7 @@ class _Gather(torch.autograd.Function):
         gradient = gradient.contiguous()
         table_gradient = torch.zeros_like(table, dtype=weights.dtype)
         weight_gradient = torch.empty_like(weights)
-        threads = use_torch_threads()
+        threads = use_threads(gradient.numel())
         _scatter(*map(as_array, (table_gradient, rows, weights, gradient)), threads)
         _row_products(*map(as_array, (table, rows, weight_gradient, gradient)))
         return table_gradient.to(table.dtype), None, weight_gradient

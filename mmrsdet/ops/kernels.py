@@ -14,6 +14,8 @@ from torch import Tensor
 VECTOR_MATH = {"contract", "reassoc"}
 # One cache line of float32, so that two threads never write to the same one.
 CHANNEL_BLOCK = 16
+# Numba's threads may be a second pool, which spins on torch's cores for a while after each call.
+ELEMENTS_PER_THREAD = 1 << 22
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
@@ -31,13 +33,14 @@ def sum_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
-def use_torch_threads() -> int:
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    before = torch.get_num_threads()
+def use_threads(elements: int) -> int:
+    """Give the next kernel torch's thread count, or one thread if it has little to do."""
+    available = torch.get_num_threads()
+    threads = min(available, numba.config.NUMBA_NUM_THREADS, 1 + elements // ELEMENTS_PER_THREAD)  # type: ignore[attr-defined]
     numba.set_num_threads(threads)
     # Starting Numba's pool resets the OpenMP thread count, which torch may share.
-    if torch.get_num_threads() != before:
-        torch.set_num_threads(before)
+    if torch.get_num_threads() != available:
+        torch.set_num_threads(available)
     return threads
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from mmrsdet.ops import roi_kernels
-from mmrsdet.ops.kernels import as_array, kernel_input, sum_dtype, use_torch_threads
+from mmrsdet.ops.kernels import as_array, kernel_input, sum_dtype, use_threads
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class _GatherPyramid(torch.autograd.Function):
             raise ValueError(f"the levels differ in their channels: {widths}")
         pooled = features[0].new_empty(len(rois), channels, *sampling.output_size)
         images = rois[:, 0].long().contiguous()
-        use_torch_threads()
+        use_threads(pooled.numel())
         ctx.levels = []
         for level, (feature, scale) in enumerate(zip(features, scales, strict=True)):
             rows = torch.arange(len(rois)) if levels is None else (levels == level).nonzero()[:, 0]
@@ -107,7 +107,7 @@ class _GatherPyramid(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         pooled = as_array(gradient.contiguous().flatten(2))
-        threads = use_torch_threads()
+        threads = use_threads(gradient.numel())
         gradients = []
         for shape, plan, first_channel in ctx.levels:
             table = torch.zeros(shape, dtype=sum_dtype(gradient.dtype))

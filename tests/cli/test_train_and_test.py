@@ -96,6 +96,14 @@ def test_weights_of_another_network_are_refused(scenes, trained, tmp_path):
         main(["test", "fpn_small_nwpu", str(trained), *options(scenes, tmp_path)])
 
 
+def test_scoring_on_training_images_must_be_asked_for(scenes, trained, tmp_path):
+    command = ["test", CONFIG, str(trained), "--split", "val", *options(scenes, tmp_path)]
+    with pytest.raises(SystemExit, match="trained on 4 of these 4 images"):
+        main(command)
+    main([*command, "--allow-fit-images", "--out", str(tmp_path / "val.json")])
+    assert json.loads((tmp_path / "val.json").read_text())
+
+
 def test_mmdets_inferencer_loads_the_checkpoint(scenes, trained):
     from mmdet.apis import DetInferencer
 
