@@ -15,7 +15,7 @@ _REMEDIES = {
     "numpy": "pip install --force-reinstall numpy",
     "numba": "pip install --upgrade numba",
     "torch": "pip install --force-reinstall torch torchvision",
-    "torchvision": "install torch and torchvision together: pip install --force-reinstall torch torchvision",
+    "torchvision": "the two must match: pip install --force-reinstall torch torchvision",
     "cv2": "without libGL: pip install --force-reinstall --no-deps opencv-python-headless",
     "pkg_resources": "pip install 'setuptools>=77,<82'",
     "mmengine": "pip install 'mmengine>=0.10.7,<1'",

@@ -1,6 +1,7 @@
 """Small drawn scenes in NWPU's layout, for the demo and for tests. They are not real imagery."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -8,20 +9,21 @@ from PIL import Image, ImageDraw
 from mmrsdet.files import StrPath
 
 _GROUNDS = ((96, 112, 72), (134, 122, 96), (84, 98, 104), (112, 112, 108))
-# The outline of each of NWPU's classes, in their order: shapes in a unit square, and the aspect.
-_WHITE, _CLAY, _GRASS = (238, 238, 232), (190, 104, 66), (48, 140, 66)
-_SPRITES: tuple[tuple[float, list[tuple[str, tuple[float, ...], tuple[int, int, int]]]], ...] = (
-    (1.0, [("ellipse", (0.42, 0, 0.58, 1), _WHITE), ("polygon", (0.5, 0.25, 1, 0.62, 0, 0.62), _WHITE)]),
-    (0.45, [("polygon", (0.5, 0, 1, 0.3, 1, 1, 0, 1, 0, 0.3), (36, 38, 48)), ("rectangle", (0.25, 0.6, 0.75, 0.85), _WHITE)]),
-    (1.0, [("ellipse", (0, 0, 1, 1), (205, 208, 214)), ("ellipse", (0.35, 0.35, 0.65, 0.65), (90, 90, 96))]),
-    (1.0, [("polygon", (0.5, 0, 1, 0.5, 0.5, 1, 0, 0.5), (214, 176, 110)), ("ellipse", (0.35, 0.35, 0.65, 0.65), _GRASS)]),
-    (0.55, [("rectangle", (0, 0, 1, 1), _GRASS), ("rectangle", (0, 0.47, 1, 0.53), _WHITE)]),
-    (0.65, [("rectangle", (0, 0, 1, 1), (52, 92, 190)), ("ellipse", (0.3, 0.38, 0.7, 0.62), _CLAY)]),
-    (0.6, [("ellipse", (0, 0, 1, 1), _CLAY), ("ellipse", (0.22, 0.15, 0.78, 0.85), _GRASS)]),
-    (0.9, [("rectangle", (0, 0, 1, 1), (22, 62, 92)), ("rectangle", (0.2, 0, 0.3, 0.8), _WHITE), ("rectangle", (0.7, 0, 0.8, 0.8), _WHITE)]),
-    (0.4, [("rectangle", (0, 0, 1, 1), (176, 172, 164)), ("rectangle", (0.42, 0, 0.58, 1), (232, 200, 40))]),
-    (0.55, [("rectangle", (0, 0, 1, 1), (204, 36, 44)), ("rectangle", (0.12, 0.25, 0.88, 0.42), (30, 30, 36))]),
-)  # fmt: skip
+_WHITE, _CLAY, _GRASS, _DARK = (238, 238, 232), (190, 104, 66), (48, 140, 66), (34, 36, 44)
+_ALL = (0, 0, 1, 1)
+# For each of NWPU's classes: its width over its length, and shapes in a unit square.
+_SPRITES: list[tuple[Any, ...]] = [
+    (1.0, ("ellipse", (0.42, 0, 0.58, 1), _WHITE), ("polygon", (0.5, 0.2, 1, 0.6, 0, 0.6), _WHITE)),
+    (0.45, ("polygon", (0.5, 0, 1, 0.3, 1, 1, 0, 1, 0, 0.3), _DARK)),
+    (1.0, ("ellipse", _ALL, (205, 208, 214)), ("ellipse", (0.35, 0.35, 0.65, 0.65), _DARK)),
+    (1.0, ("polygon", (0.5, 0, 1, 0.5, 0.5, 1, 0, 0.5), (214, 176, 110))),
+    (0.55, ("rectangle", _ALL, _GRASS), ("rectangle", (0, 0.47, 1, 0.53), _WHITE)),
+    (0.65, ("rectangle", _ALL, (52, 92, 190)), ("ellipse", (0.3, 0.38, 0.7, 0.62), _CLAY)),
+    (0.6, ("ellipse", _ALL, _CLAY), ("ellipse", (0.22, 0.15, 0.78, 0.85), _GRASS)),
+    (0.9, ("rectangle", _ALL, (22, 62, 92)), ("rectangle", (0.4, 0, 0.6, 0.8), _WHITE)),
+    (0.4, ("rectangle", _ALL, (176, 172, 164)), ("rectangle", (0.42, 0, 0.58, 1), (232, 200, 40))),
+    (0.55, ("rectangle", _ALL, (204, 36, 44)), ("rectangle", (0.12, 0.25, 0.88, 0.42), _DARK)),
+]
 
 
 def write_scenes(root: StrPath, count: int, size: int = 192, seed: int = 0) -> None:
@@ -52,7 +54,7 @@ def _ground(size: int, random: np.random.Generator) -> Image.Image:
 
 
 def _sprite(label: int, length: int, random: np.random.Generator) -> Image.Image:
-    aspect, shapes = _SPRITES[label]
+    aspect, *shapes = _SPRITES[label]
     sprite = Image.new("RGBA", (round(length * aspect), length))
     draw = ImageDraw.Draw(sprite)
     for shape, points, colour in shapes:

@@ -141,9 +141,8 @@ def repair() -> None:
         return
     extension = sys.modules[EXTENSION] = _SuppliedExtension(EXTENSION)
     # mmengine looks for a loader to learn whether deformable layers can exist.
-    extension.__spec__ = importlib.machinery.ModuleSpec(
-        EXTENSION, importlib.machinery.BuiltinImporter
-    )  # type: ignore[arg-type]
+    loader: Any = importlib.machinery.BuiltinImporter
+    extension.__spec__ = importlib.machinery.ModuleSpec(EXTENSION, loader)
     package = importlib.import_module("mmcv.ops")
     for module, function in _FUNCTIONS.items():
         for namespace in (sys.modules[f"mmcv.ops.{module}"], package):

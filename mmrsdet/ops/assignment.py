@@ -56,7 +56,7 @@ def match_in_blocks(
 
 @numba.njit(cache=True)
 def _match(
-    truths: np.ndarray, priors: np.ndarray, min_claim_iou: float, claim_ties: bool
+    truths: np.ndarray, priors: np.ndarray, min_claim_iou: np.float32, claim_ties: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count = priors.shape[1]
     iou, overlaps = np.zeros(count, np.float32), np.empty(count, np.float32)

@@ -23,11 +23,9 @@ def deform_conv2d(
     mask: Tensor | None = None,
 ) -> Tensor:
     """`torchvision.ops.deform_conv2d`, with its arguments. Positions stay in float32."""
-    stride, padding, dilation = _pair(stride), _pair(padding), _pair(dilation)
+    geometry = _pair(stride), _pair(padding), _pair(dilation)
     if input.device.type != "cpu":
-        return torchvision.ops.deform_conv2d(
-            input, offset, weight, bias, stride, padding, dilation, mask
-        )
+        return torchvision.ops.deform_conv2d(input, offset, weight, bias, *geometry, mask)
     images, channels, height, width = input.shape
     out_channels, group_channels, kernel_h, kernel_w = weight.shape
     out_h, out_w = offset.shape[2:]
@@ -39,8 +37,8 @@ def deform_conv2d(
     grouped = (images, offset_groups, kernel_h, kernel_w, -1, out_h, out_w)
     order = (4, 0, 5, 6, 2, 3, 1)
     shift_y, shift_x = offset.to(sum_dtype(input.dtype)).reshape(grouped).permute(order)
-    y = _grid(height, out_h, kernel_h, stride[0], padding[0], dilation[0])
-    x = _grid(width, out_w, kernel_w, stride[1], padding[1], dilation[1])
+    y = _grid(height, out_h, kernel_h, *(pair[0] for pair in geometry))
+    x = _grid(width, out_w, kernel_w, *(pair[1] for pair in geometry))
     ys, y_weights = _neighbours(shift_y + y[:, None, :, None, None], height)
     xs, x_weights = _neighbours(shift_x + x[None, :, None, :, None], width)
     if mask is not None:

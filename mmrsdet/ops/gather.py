@@ -44,7 +44,7 @@ class _Gather(torch.autograd.Function):
         table_gradient = torch.zeros_like(table, dtype=weights.dtype)
         weight_gradient = torch.empty_like(weights)
         threads = use_threads(gradient.numel())
-        _scatter(*map(as_array, (table_gradient, rows, weights, gradient)), threads)
+        _scatter(threads, *map(as_array, (table_gradient, rows, weights, gradient)))
         _row_products(*map(as_array, (table, rows, weight_gradient, gradient)))
         return table_gradient.to(table.dtype), None, weight_gradient
 
@@ -63,7 +63,7 @@ def _gather(table: np.ndarray, rows: np.ndarray, weights: np.ndarray, bags: np.n
 
 @numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
 def _scatter(
-    table: np.ndarray, rows: np.ndarray, weights: np.ndarray, bags: np.ndarray, threads: int
+    threads: int, table: np.ndarray, rows: np.ndarray, weights: np.ndarray, bags: np.ndarray
 ) -> None:
     for thread in numba.prange(threads):
         start, stop = channel_share(table.shape[1], np.int64(thread), threads)

@@ -45,10 +45,11 @@ def use_threads(elements: int) -> int:
 
 
 @numba.njit(cache=True)
-def channel_share(channels: int, share: int, shares: int) -> tuple[int, int]:
+def channel_share(channels: int, share: np.int64, shares: int) -> tuple[int, int]:
     """The channels of one thread. Scattering by channel needs no locks and is repeatable."""
     width = -(-channels // (shares * CHANNEL_BLOCK)) * CHANNEL_BLOCK
-    return min(share * width, channels), min((share + 1) * width, channels)
+    start = int(share) * width
+    return min(start, channels), min(start + width, channels)
 
 
 @intrinsic
@@ -79,7 +80,7 @@ def _load(value: Any) -> Callable:
 @overload(stored, strict=False)
 def _stored(value: Any, array: Any) -> Callable:
     def nearest_bfloat16(value: Any, array: Any) -> Any:
-        bits = _same_bits(np.float32(value))  # type: ignore[call-arg]
+        bits = _same_bits(np.float32(value))  # type: ignore[call-arg, var-annotated]
         to_even = np.uint32(0x7FFF) + ((bits >> np.uint32(16)) & np.uint32(1))
         return np.uint16(np.uint32(bits + to_even) >> np.uint32(16))
 

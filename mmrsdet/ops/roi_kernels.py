@@ -5,6 +5,7 @@ pixel are merged, which on coarse levels leaves 4 of the 16 taps.
 """
 
 import math
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -15,6 +16,17 @@ from mmrsdet.ops.kernels import VECTOR_MATH, channel_share, load, stored
 MAX_SAMPLES_PER_BIN = 4096
 
 Taps = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class Plan(NamedTuple):
+    """One level's work: which `rows` of the RoIs read it, and where its channels go."""
+
+    images: np.ndarray
+    boxes: np.ndarray
+    rows: np.ndarray
+    sampling_ratio: int
+    bins: tuple[int, int]
+    first_channel: int
 
 
 @numba.njit(cache=True)
@@ -51,18 +63,9 @@ def _axis_taps(
 
 
 @numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
-def pool(
-    feature: np.ndarray,
-    images: np.ndarray,
-    boxes: np.ndarray,
-    rows: np.ndarray,
-    sampling_ratio: int,
-    bins_y: int,
-    bins_x: int,
-    pooled: np.ndarray,
-    first_channel: int,
-) -> None:
-    """Fill `pooled[rows, first_channel:][:C]` (R, channels, bins) from `feature` (N, H, W, C)."""
+def pool(feature: np.ndarray, pooled: np.ndarray, plan: Plan) -> None:
+    """Fill `pooled` (R, channels, bins) from `feature` (N, H, W, C)."""
+    images, boxes, rows, sampling_ratio, (bins_y, bins_x), first_channel = plan
     _, height, width, channels = feature.shape
     for position in numba.prange(len(rows)):
         row = rows[position]
@@ -87,19 +90,9 @@ def pool(
 
 
 @numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
-def unpool(
-    feature: np.ndarray,
-    images: np.ndarray,
-    boxes: np.ndarray,
-    rows: np.ndarray,
-    sampling_ratio: int,
-    bins_y: int,
-    bins_x: int,
-    pooled: np.ndarray,
-    first_channel: int,
-    threads: int,
-) -> None:
+def unpool(feature: np.ndarray, pooled: np.ndarray, plan: Plan, threads: int) -> None:
     """The transpose of `pool`: add the gradient `pooled` onto `feature`."""
+    images, boxes, rows, sampling_ratio, (bins_y, bins_x), first_channel = plan
     _, height, width, channels = feature.shape
     for thread in numba.prange(threads):
         start, stop = channel_share(channels, np.int64(thread), threads)

@@ -92,15 +92,17 @@ class _GatherPyramid(torch.autograd.Function):
         for level, (feature, scale) in enumerate(zip(features, scales, strict=True)):
             rows = torch.arange(len(rois)) if levels is None else (levels == level).nonzero()[:, 0]
             boxes = _in_feature_pixels(rois[:, 1:], scale, sampling.aligned)
-            plan = (
-                *(as_array(tensor.contiguous()) for tensor in (images, boxes, rows)),
-                sampling.sampling_ratio,
-                *sampling.output_size,
+            plan = roi_kernels.Plan(
+                images=as_array(images),
+                boxes=as_array(boxes.contiguous()),
+                rows=as_array(rows.contiguous()),
+                sampling_ratio=sampling.sampling_ratio,
+                bins=(sampling.output_size[0], sampling.output_size[1]),
+                first_channel=sum(widths[:level]) if levels is None else 0,
             )
-            first_channel = sum(widths[:level]) if levels is None else 0
             table = feature.permute(0, 2, 3, 1).contiguous()
-            roi_kernels.pool(as_array(table), *plan, as_array(pooled.flatten(2)), first_channel)
-            ctx.levels.append((table.shape, plan, first_channel))
+            roi_kernels.pool(as_array(table), as_array(pooled.flatten(2)), plan)
+            ctx.levels.append((table.shape, plan))
         return pooled
 
     @staticmethod
@@ -109,9 +111,9 @@ class _GatherPyramid(torch.autograd.Function):
         pooled = as_array(gradient.contiguous().flatten(2))
         threads = use_threads(gradient.numel())
         gradients = []
-        for shape, plan, first_channel in ctx.levels:
+        for shape, plan in ctx.levels:
             table = torch.zeros(shape, dtype=sum_dtype(gradient.dtype))
-            roi_kernels.unpool(as_array(table), *plan, pooled, first_channel, threads)
+            roi_kernels.unpool(as_array(table), pooled, plan, threads)
             gradients.append(table.to(gradient.dtype).permute(0, 3, 1, 2))
         return None, None, None, None, *gradients
 

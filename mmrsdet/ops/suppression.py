@@ -48,7 +48,7 @@ def soft_nms(
 
 
 @numba.njit(cache=True)
-def _survivors(columns: np.ndarray, iou_threshold: float) -> np.ndarray:
+def _survivors(columns: np.ndarray, iou_threshold: np.float32) -> np.ndarray:
     count = columns.shape[1]
     worst_overlap = np.zeros(count, np.float32)
     overlaps = np.empty(count, np.float32)
@@ -65,9 +65,9 @@ def _survivors(columns: np.ndarray, iou_threshold: float) -> np.ndarray:
 def _lower_scores(
     columns: np.ndarray,
     scores: np.ndarray,
-    iou_threshold: float,
+    iou_threshold: np.float32,
     sigma: float,
-    min_score: float,
+    min_score: np.float32,
     method: int,
 ) -> np.ndarray:
     waiting = np.arange(len(scores))

@@ -21,6 +21,9 @@ _inference_weights: WeakKeyDictionary[nn.Module, tuple[list, Weights]] = WeakKey
 class _Prepared(nn.Module):
     """A layer that prepares its weights on every call in training, and once for inference."""
 
+    weight: Tensor
+    bias: Any
+
     def train(self, mode: bool = True) -> Any:
         # Fused optimisers and weight averaging write without counting a new version.
         _inference_weights.pop(self, None)
