@@ -190,10 +190,10 @@ def _cluster_group(
                 if iou > best or (iou == best and rank < best_rank[model]):
                     best_overlap[model], best_rank[model] = iou, rank
         best_rank[owner[seed]] = seed_rank
-        for model, rank in enumerate(best_rank):
-            members[found, model] = ABSENT if rank == ABSENT else ranked[rank]
-            if rank != ABSENT:
-                taken[rank] = True
+        for model, chosen in enumerate(best_rank):
+            members[found, model] = ABSENT if chosen == ABSENT else ranked[chosen]
+            if chosen != ABSENT:
+                taken[chosen] = True
         seeds[found] = seed
         found += 1
         if visited > MAX_NEIGHBOURS * (found + MAX_NEIGHBOURS):

@@ -137,4 +137,5 @@ def _out_of_fold(
         for fold in range(FOLDS)
     ]
     columns = zip(*((part.image, part.label, part.xywh, part.score) for part in parts), strict=True)
-    return Detections(*map(np.concatenate, columns))
+    image, label, xywh, score = map(np.concatenate, columns)
+    return Detections(image, label, xywh, score)

@@ -16,8 +16,6 @@ def format_rows(rows: Sequence[Row], names: Sequence[str]) -> str:
         scores = [f"{100 * row.metrics[k]:.1f}" if row.metrics else "-" for k in COLUMNS.values()]
         lines.append([row.title, weights if row.metrics else "too little data", *scores])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligners = [str.ljust] * 2 + [str.rjust] * len(COLUMNS)
-    return "\n".join(
-        "  ".join(align(*pair) for align, *pair in zip(aligners, line, widths, strict=True))
-        for line in lines
-    )
+    sides = "<<" + ">" * len(COLUMNS)
+    template = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return "\n".join(template.format(*line) for line in lines)

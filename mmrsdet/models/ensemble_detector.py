@@ -13,7 +13,7 @@ from mmengine.dataset import pseudo_collate
 from torch import Tensor, nn
 
 from mmrsdet.engine.array_pipeline import array_pipeline
-from mmrsdet.engine.config import force_fp32, read_config
+from mmrsdet.engine.config import force_fp32, read_config, work_dir_of
 from mmrsdet.errors import InputError
 
 
@@ -37,11 +37,11 @@ class EnsembleDetector(BaseDetector):
     ) -> None:
         super().__init__()
         self.names = sorted(members)
-        self.members = nn.ModuleList(
-            _load_member(name, precision, **members[name]) for name in self.names
-        )
-        self._pipelines = [Compose(array_pipeline(member.cfg)) for member in self.members]
-        metas = dict(zip(self.names, (member.dataset_meta for member in self.members), strict=True))
+        loaded = [_load_member(name, precision, **members[name]) for name in self.names]
+        self.members: Any = nn.ModuleList(loaded)
+        self.training_images = [image for member in loaded for image in member.training_images]
+        self._pipelines = [Compose(array_pipeline(member.cfg)) for member in loaded]
+        metas = dict(zip(self.names, (member.dataset_meta for member in loaded), strict=True))
         classes = {name: meta["classes"] for name, meta in metas.items()}
         self.fusion = MODELS.build({"member_classes": classes, **fusion})
         self._dataset_meta = {"classes": self.fusion.classes}
@@ -87,7 +87,7 @@ class EnsembleDetector(BaseDetector):
     _forward = extract_feat = loss
 
 
-def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None) -> nn.Module:
+def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None) -> Any:
     # Imported here because it imports the plugin, which imports this module.
     from mmrsdet.engine.inference import load_detector
 
@@ -109,8 +109,8 @@ def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None)
 
 def final_checkpoint(config: Any) -> Path:
     """Where training with this config puts its last checkpoint."""
-    work_dir = config.get("work_dir") or Path("work_dirs", Path(config.filename or "run").stem)
+    work_dir = work_dir_of(config)
     loop = config.get("train_cfg") or {}
     if "max_iters" in loop:
-        return Path(work_dir, f"iter_{loop['max_iters']}.pth")
-    return Path(work_dir, f"epoch_{loop.get('max_epochs')}.pth")
+        return work_dir / f"iter_{loop['max_iters']}.pth"
+    return work_dir / f"epoch_{loop.get('max_epochs')}.pth"

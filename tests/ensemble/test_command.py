@@ -128,7 +128,7 @@ def test_empty_results_are_fine():
         (f"apply {WEIGHTS} {TEST} good=good_val.json", "'good' is given twice"),
         (f"apply {WEIGHTS} {TEST} --categories good=val.json", "for every model or for none"),
         (f"apply {WEIGHTS} {TEST.replace('good_test', 'absent')}", "absent.json"),
-        (f"fit --truth val.json {TEST}", "too little data"),
+        (f"fit --truth val.json {TEST}", "the truth does not list"),
         ("fit --truth val.json --results good=good_val.json", "two or more models"),
     ],
 )

@@ -46,7 +46,7 @@ def folder(tmp_path_factory):
         config.dump(folder / f"{name}.py")
         weights = MODELS.build(config.model).state_dict()
         (folder / name).mkdir()
-        meta = {"dataset_meta": {"classes": classes}}
+        meta = {"dataset_meta": {"classes": classes}, "training_images": [f"seen by {name}"]}
         torch.save({"state_dict": weights, "meta": meta}, folder / name / "epoch_3.pth")
         members[name] = {"config": str(folder / f"{name}.py")}
     config = read_config(CONFIGS / "ensemble_small_nwpu.py")
@@ -96,6 +96,11 @@ def test_the_test_command_refuses_the_fit_images(folder):
         main([*test, "--split", "val"])
     main([*test, "--split", "val", "--allow-fit-images"])
     assert {box["image_id"] for box in json.loads(out.read_text())} == set(truth.image_ids)
+
+
+def test_it_has_seen_whatever_a_member_trained_on(folder):
+    ensemble = load_detector(folder / "ensemble.py", None)
+    assert ensemble.training_images == ["seen by retinanet", "seen by ssd"]
 
 
 def test_a_member_without_weights_is_named(folder):
