@@ -30,7 +30,10 @@ def conditions(scores: Scores) -> str:
     cap = "no detection cap"
     if scores.max_dets is not None:
         cap = f"at most {scores.max_dets} detections for each image and class"
-    return f"Split: {scores.split or 'not named'}; images: {scores.images:,}; {cap}."
+    split = scores.split or "not named"
+    if scores.fingerprint:
+        split += f" (fingerprint {scores.fingerprint})"
+    return f"Split: {split}; images: {scores.images:,}; {cap}."
 
 
 def class_table(scores: Scores) -> Table:

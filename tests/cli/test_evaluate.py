@@ -19,7 +19,7 @@ def files(tmp_path, monkeypatch):
     truth = make_truth([(n, 1, BOX) for n in range(4)] + [(0, 1, OTHER)], range(4), [1, 2])
     truth["categories"][0]["name"] = r"$\ship"
     contents = {
-        "truth.json": truth | {"info": {"split": "val"}},
+        "truth.json": truth | {"info": {"split": "val", "fingerprint": "f00d"}},
         "weak/r.json": make_results([(0, 1, BOX, 0.9), (0, 1, (70, 10, 10, 10), 0.8)]),
         "good/r.json": [annotation | {"score": 1} for annotation in truth["annotations"]],
     }
@@ -41,7 +41,7 @@ def test_one_file(threshold, capsys, monkeypatch):
     assert (report["split"], report["max_dets"], report["iou/mAP_large"]) == ("val", 100, None)
     assert [entry["iou/AP50_all_point"] for entry in report["classes"]] == [0.2, None]
     output = capsys.readouterr().out
-    assert all(part in output for part in ("20.8", "n/a", "val", "at most 100", "101-point"))
+    assert all(part in output for part in ("20.8", "n/a", "f00d", "at most 100", "101-point"))
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "csv", "latex"])
