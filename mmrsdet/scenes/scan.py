@@ -63,16 +63,16 @@ def scan(
         coarse = scan(reduced, detect, tiling, on_progress)
     coarse = coarse._replace(boxes=(coarse.boxes * REDUCTION).clip(0, np.tile(image.size, 2)))
     # Wherever a tile saw the whole box, that tile knows better.
-    coarse = coarse.select(~seen_whole(coarse.boxes, grid, image.size))
+    coarse = coarse.select(~seen_whole(coarse.boxes, grid, image.size, tiling.margin))
 
-    stitched = stitch(views, image.size)
+    stitched = stitch(views, image.size, tiling.margin)
     unsure = Found.join([stitched.cut, coarse])
     order = np.argsort(-unsure.scores, kind="stable")
     worth_a_look = order[unsure.scores[order] >= SECOND_LOOK_SCORE]
     if second_looks := tiling.around(unsure.boxes[worth_a_look], image.size):
         look(second_looks)
-        stitched = stitch(views, image.size)
-        coarse = coarse.select(~seen_whole(coarse.boxes, second_looks, image.size))
+        stitched = stitch(views, image.size, tiling.margin)
+        coarse = coarse.select(~seen_whole(coarse.boxes, second_looks, image.size, tiling.margin))
     return combine(stitched, coarse)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mmrsdet.scenes.detector import Corners, Found
 from mmrsdet.scenes.reduced import REDUCTION
-from mmrsdet.scenes.tiling import SEAM_MARGIN, Window, clearance, seams
+from mmrsdet.scenes.tiling import Window, clearance, seams
 
 SAME_OBJECT_IOU = 0.5
 # A tile's say in a box grows with the box's distance from its seams, up to this many pixels.
@@ -29,11 +29,12 @@ class Stitched(NamedTuple):
     cut: Found
 
 
-def stitch(views: Mapping[Window, Found], size: NDArray) -> Stitched:
+def stitch(views: Mapping[Window, Found], size: NDArray, margin: float) -> Stitched:
     """Merge the boxes of the tiles of one image, all in the image's coordinates.
 
-    A box and its score are means over the tiles that see the object whole. A tile that should
-    have found it and did not counts as score 0, which removes fragments that match nothing.
+    A box and its score are means over the tiles that see the object whole, over `margin` pixels
+    from their seams. A tile that should have found it and did not counts as score 0, which
+    removes fragments that match nothing.
     """
     found = Found.join(list(views.values()))
     if not len(found.scores):
@@ -57,8 +58,8 @@ def stitch(views: Mapping[Window, Found], size: NDArray) -> Stitched:
     all_say = np.empty(len(first))
     bounds = np.searchsorted(first, starts)
     for start, stop, near in zip(bounds[:-1], bounds[1:], neighbours, strict=True):
-        all_say[start:stop] = _say(hulls[start:stop, None], edges[near]).sum(axis=1)
-    votes = _say(hulls[group], edges[tile]) * found.scores
+        all_say[start:stop] = _say(hulls[start:stop, None], edges[near], margin).sum(axis=1)
+    votes = _say(hulls[group], edges[tile], margin) * found.scores
     total = np.bincount(group, votes)
     sums = np.stack([np.bincount(group, votes * side) for side in found.boxes.T], axis=1)
     kept = total > 0
@@ -71,9 +72,11 @@ def stitch(views: Mapping[Window, Found], size: NDArray) -> Stitched:
     return Stitched(whole, Found(hulls, best_scores, found.labels[first]).select(all_say == 0))
 
 
-def seen_whole(boxes: Corners, windows: list[Window], size: NDArray) -> NDArray[np.bool_]:
+def seen_whole(
+    boxes: Corners, windows: list[Window], size: NDArray, margin: float
+) -> NDArray[np.bool_]:
     edges = seams(windows, size)
-    return np.array([_say(box, edges).any() for box in boxes], bool)
+    return np.array([_say(box, edges, margin).any() for box in boxes], bool)
 
 
 def combine(fine: Stitched, coarse: Found) -> Found:
@@ -143,8 +146,8 @@ def _group(links: list[tuple[float, int, int]], tile: list[int]) -> list[int]:
     return group
 
 
-def _say(boxes: Corners, edges: Corners) -> NDArray[np.float64]:
-    return (clearance(boxes, edges) - SEAM_MARGIN).clip(0, FULL_CONTEXT)
+def _say(boxes: Corners, edges: Corners, margin: float) -> NDArray[np.float64]:
+    return (clearance(boxes, edges) - margin).clip(0, FULL_CONTEXT)
 
 
 def _sides(a: Corners, b: Corners) -> NDArray[np.float64]:

@@ -11,8 +11,6 @@ from mmrsdet.scenes.detector import Corners
 # x1, y1, x2, y2 in whole pixels.
 Window = tuple[int, int, int, int]
 
-# A box that ends this close to a seam, in pixels, may belong to an object that goes on beyond it.
-SEAM_MARGIN = 6
 MIN_OVERLAP = 16
 TILE_SIDES = (64, 8192)
 
@@ -29,6 +27,11 @@ class Tiling:
             raise InputError(
                 f"--overlap must be from {MIN_OVERLAP} to {min(self.tile) // 2} pixels, half a tile"
             )
+
+    @property
+    def margin(self) -> float:
+        """A box that ends this close to a seam may belong to an object that goes on beyond it."""
+        return self.overlap / 8
 
     def grid(self, size: NDArray) -> list[Window]:
         """Row by row, as files are stored. The last tiles move back to end with the image."""
@@ -49,7 +52,7 @@ class Tiling:
                 continue
             start = np.clip((box[:2] + box[2:] - tile) // 2, 0, size - tile).astype(int)
             window = (*start.tolist(), *(start + tile).tolist())
-            if clearance(box, seams([window], size)) > SEAM_MARGIN:
+            if clearance(box, seams([window], size)) > self.margin:
                 windows.append(window)
                 edges = np.vstack([edges, seams([window], size)])
         return sorted(windows, key=lambda window: (window[1], window[0]))

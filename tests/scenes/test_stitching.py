@@ -8,6 +8,7 @@ from mmrsdet.scenes.stitching import Stitched, combine, stitch
 from tests.scenes.painted import assert_same_boxes
 
 LEFT, RIGHT, SIZE = (0, 0, 500, 300), (300, 0, 800, 300), np.array([800, 300])
+MARGIN = 6
 
 
 def found(*rows):
@@ -18,7 +19,7 @@ def found(*rows):
 
 def test_two_clear_views_are_averaged_by_score():
     views = {LEFT: found((380, 10, 420, 50, 0.9, 0)), RIGHT: found((384, 10, 420, 50, 0.3, 0))}
-    whole = stitch(views, SIZE).whole
+    whole = stitch(views, SIZE, MARGIN).whole
     assert_same_boxes(whole.boxes, [(381, 10, 420, 50)])
     assert whole.scores == pytest.approx([0.6])
 
@@ -29,7 +30,7 @@ def test_a_confident_fragment_gives_way_to_the_whole(fragment_end):
         LEFT: found((460, 10, fragment_end, 50, 0.99, 0)),
         RIGHT: found((460, 10, 600, 50, 0.6, 0)),
     }
-    whole, cut = stitch(views, SIZE)
+    whole, cut = stitch(views, SIZE, MARGIN)
     assert_same_boxes(whole.boxes, [(460, 10, 600, 50)])
     assert whole.scores == pytest.approx([0.6])
     assert not len(cut.scores)
@@ -37,7 +38,7 @@ def test_a_confident_fragment_gives_way_to_the_whole(fragment_end):
 
 def test_a_fragment_taken_for_another_class_is_dropped():
     views = {LEFT: found((480, 10, 500, 50, 0.9, 1)), RIGHT: found((480, 10, 600, 50, 0.8, 0))}
-    whole, cut = stitch(views, SIZE)
+    whole, cut = stitch(views, SIZE, MARGIN)
     assert whole.labels.tolist() == [0]
     assert not len(cut.scores)
 
@@ -47,17 +48,17 @@ def test_a_weak_second_box_does_not_steal_the_match():
         LEFT: found((380, 10, 420, 50, 0.9, 0)),
         RIGHT: found((382, 10, 422, 50, 0.9, 0), (380, 10, 420, 50, 0.1, 0)),
     }
-    assert sorted(stitch(views, SIZE).whole.scores) == pytest.approx([0.05, 0.9])
+    assert sorted(stitch(views, SIZE, MARGIN).whole.scores) == pytest.approx([0.05, 0.9])
 
 
 def test_the_edge_of_the_scene_cuts_nothing():
     views = {LEFT: found((0, 0, 30, 300, 0.7, 0)), RIGHT: found((780, 0, 800, 20, 0.7, 0))}
-    assert_same_boxes(stitch(views, SIZE).whole.boxes, [(0, 0, 30, 300), (780, 0, 800, 20)])
+    assert_same_boxes(stitch(views, SIZE, MARGIN).whole.boxes, [(0, 0, 30, 300), (780, 0, 800, 20)])
 
 
 def test_fragments_of_an_object_wider_than_the_overlap_are_joined():
     views = {LEFT: found((100, 10, 500, 90, 0.5, 0)), RIGHT: found((300, 12, 700, 95, 0.8, 0))}
-    whole, cut = stitch(views, SIZE)
+    whole, cut = stitch(views, SIZE, MARGIN)
     assert not len(whole.scores)
     assert_same_boxes(cut.boxes, [(100, 10, 700, 95)])
     assert cut.scores == pytest.approx([0.8])
