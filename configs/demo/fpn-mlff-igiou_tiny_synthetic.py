@@ -38,4 +38,5 @@ test_dataloader = dict(
 )
 
 train_cfg = dict(max_epochs=10)
-optim_wrapper = dict(optimizer=dict(lr=2e-3))
+optim_wrapper = dict(optimizer=dict(lr=2e-3), paramwise_cfg=None)
+default_hooks = dict(checkpoint=dict(interval=1))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmcv.transforms.utils import cache_randomness
+from mmdet.datasets.transforms import RandomCrop
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import autocast_box_type
 from mmdet.structures.mask import BitmapMasks
@@ -49,3 +50,40 @@ class RandomQuarterTurn(BaseTransform):
         if results.get("gt_seg_map") is not None:
             results["gt_seg_map"] = move(results["gt_seg_map"])
         return results
+
+
+@TRANSFORMS.register_module()
+class RandomObjectCrop(RandomCrop):
+    """A square crop that holds a randomly chosen object, anywhere within it.
+
+    Most of an aerial image is background, so this shows a network more objects for the same
+    work. Each class in the image is as likely to be chosen. A box of which less than
+    `min_visible` remains stops being a target.
+    """
+
+    def __init__(self, size: int, min_visible: float = 0.5) -> None:
+        super().__init__((size, size), allow_negative_crop=True)
+        self.size = size
+        self.min_visible = min_visible
+
+    @autocast_box_type()
+    def transform(self, results: dict) -> dict:
+        boxes, labels = results["gt_bboxes"].numpy(), results["gt_bboxes_labels"]
+        limit = np.maximum(np.array(results["img"].shape[1::-1]) - self.size, 0)
+        low, high = np.zeros(2), limit
+        if len(boxes):
+            of_one_class = boxes[labels == np.random.choice(np.unique(labels))]
+            box = of_one_class[np.random.randint(len(of_one_class))]
+            low, high = np.sort([box[2:] - self.size, box[:2]], axis=0).clip(0, limit)
+        self._corner = np.random.uniform(low, high).round().astype(int)
+        window = np.tile(self._corner, 2), np.tile(self._corner + self.size, 2)
+        visible = _areas(boxes.clip(*window)) >= self.min_visible * _areas(boxes)
+        results["gt_ignore_flags"] = results.get("gt_ignore_flags", False) | ~visible
+        return super().transform(results)
+
+    def _rand_offset(self, margin: tuple[int, int]) -> tuple[int, int]:
+        return int(self._corner[1]), int(self._corner[0])
+
+
+def _areas(boxes: np.ndarray) -> np.ndarray:
+    return np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mmdet.structures.mask import BitmapMasks
 
-from mmrsdet.datasets.transforms import RandomQuarterTurn
+from mmrsdet.datasets.transforms import RandomObjectCrop, RandomQuarterTurn
 
 
 def painted():
@@ -32,3 +32,21 @@ def test_labels_follow_the_pixels_exactly(draw, monkeypatch):
     assert moved["gt_bboxes"].tolist() == [[x.min(), y.min(), x.max() + 1, y.max() + 1]]
     assert (moved["gt_masks"].masks[0] == lit).all() and (moved["gt_seg_map"] == lit).all()
     assert moved["img_shape"] == lit.shape
+
+
+def test_a_crop_holds_a_whole_object_and_ignores_slivers():
+    np.random.seed(0)
+    image = np.zeros((60, 90, 3), np.uint8)
+    image[5:15, 4:24], image[40:50, 30:50] = 1, 2
+    boxes = np.array([[4, 5, 24, 15], [30, 40, 50, 50]], np.float32)
+    kinds = set()
+    for _ in range(100):
+        crop = RandomObjectCrop(40)(
+            dict(img=image, gt_bboxes=boxes.copy(), gt_bboxes_labels=np.array([1, 2]))
+        )
+        shown = np.array([(crop["img"][..., 0] == n).sum() for n in crop["gt_bboxes_labels"]])
+        assert crop["img"].shape == (40, 40, 3) and shown.max() == 200
+        assert (np.prod(crop["gt_bboxes"][:, 2:] - crop["gt_bboxes"][:, :2], 1) == shown).all()
+        assert (crop["gt_ignore_flags"] == (shown < 100)).all()
+        kinds.update(crop["gt_ignore_flags"].tolist())
+    assert kinds == {False, True}
