@@ -9,8 +9,8 @@ model = dict(
         stacked_convs=2,
         # Without it the signal fades through towers this narrow.
         norm_cfg=dict(type="GN", num_groups=8),
-        # 24 to 305 pixels, the range of the training boxes.
-        anchor_generator=dict(octave_base_scale=3, strides=[8, 16, 32, 64]),
+        # 28 to 356 pixels, the range of the training boxes.
+        anchor_generator=dict(octave_base_scale=3.5, strides=[8, 16, 32, 64]),
         # Scaled targets make Adam's steps small against a box; the weight undoes the scale.
         bbox_coder=dict(target_stds=[0.1, 0.1, 0.2, 0.2]),
         loss_bbox=dict(loss_weight=0.15),

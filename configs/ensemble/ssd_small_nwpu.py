@@ -1,4 +1,13 @@
-_base_ = ["../_base_/ensemble/ssd_r50.py", "../_base_/ensemble/protocol_small_nwpu.py"]
+# Unlike the other two small members, this one trains on whole images.
+_base_ = [
+    "../_base_/ensemble/ssd_r50.py",
+    "../_base_/datasets/nwpu_small.py",
+    "../_base_/ensemble/small_schedule.py",
+]
+
+train_dataloader = dict(dataset=dict(protocol="50-20-30", split="train"))
+test_dataloader = dict(dataset=dict(protocol="50-20-30"))
+train_cfg = dict(max_epochs=8)
 
 channels = (128, 256, 512, 128)
 norm = dict(type="GN", num_groups=8)
