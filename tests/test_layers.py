@@ -15,7 +15,7 @@ REGISTRY = tuple(
 ABOVE_OPS = (*OPENMMLAB, *REGISTRY, "mmrsdet.compat", "mmrsdet.cli")
 FORBIDDEN = {
     **dict.fromkeys(
-        ("annotations", "scoring", "ensemble", "scenes"),
+        ("annotations", "scoring", "ensemble", "scenes", "sweeps"),
         (*ABOVE_OPS, "torch", "torchvision", "mmrsdet.ops"),
     ),
     "ops": ABOVE_OPS,

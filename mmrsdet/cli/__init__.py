@@ -17,6 +17,7 @@ COMMANDS = {
     "evaluate": "score COCO results files by IoU and GIoU",
     "ensemble": "fit or apply a weighted ensemble",
     "detect": "find objects in whole scenes and write a GIS layer",
+    "sweep": "train and test configs over seeds and values, and tabulate them",
     "demo": "train a small detector and draw its detections",
     "doctor": "check the installation",
 }

@@ -1,4 +1,4 @@
-"""The options that `train` and `test` share, which follow mmdet's scripts."""
+"""The options that `train`, `test` and `sweep` share, which follow mmdet's scripts."""
 
 import argparse
 import os
@@ -10,11 +10,8 @@ if TYPE_CHECKING:
     from mmengine.config import Config
 
 
-def add_run_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", help="a config file, or the name of a shipped one")
+def add_config_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-root", metavar="DIR", help="the dataset's folder")
-    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/CONFIG_NAME")
-    parser.add_argument("--fp32", action="store_true", help="do not use bfloat16")
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -23,6 +20,13 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="override settings of the config",
     )
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", help="a config file, or the name of a shipped one")
+    add_config_options(parser)
+    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/CONFIG_NAME")
+    parser.add_argument("--fp32", action="store_true", help="do not use bfloat16")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local-rank", "--local_rank", default="0", help=argparse.SUPPRESS)
 
@@ -31,7 +35,7 @@ def configure(arguments: argparse.Namespace) -> "Config":
     from mmrsdet.engine.config import force_fp32, read_config, set_data_root
 
     os.environ.setdefault("LOCAL_RANK", arguments.local_rank)
-    config = read_config(arguments.config, _overrides(arguments.cfg_options))
+    config = read_config(arguments.config, parse_settings(arguments.cfg_options))
     config.launcher = arguments.launcher
     if arguments.work_dir:
         config.work_dir = arguments.work_dir
@@ -42,7 +46,7 @@ def configure(arguments: argparse.Namespace) -> "Config":
     return config
 
 
-def _overrides(pairs: list[str]) -> dict:
+def parse_settings(pairs: list[str]) -> dict:
     # Parsed here, as importing mmengine's argparse action would slow --help down.
     from mmengine.config import DictAction
 
@@ -50,5 +54,5 @@ def _overrides(pairs: list[str]) -> dict:
     try:
         DictAction([], "options")(argparse.ArgumentParser(), parsed, pairs)
     except (ValueError, AssertionError) as error:
-        raise InputError(f"cannot read --cfg-options {' '.join(pairs)}; write KEY=VALUE") from error
+        raise InputError(f"cannot read {' '.join(pairs)}; write KEY=VALUE") from error
     return parsed.options

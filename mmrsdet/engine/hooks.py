@@ -1,6 +1,7 @@
 """Hooks that keep a run's checkpoints good and show its progress."""
 
 import math
+import time
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from mmengine.runner import Runner, set_random_seed
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
 from mmrsdet.errors import InputError
+
+TRAINING_SECONDS = "training_seconds"
 
 
 @HOOKS.register_module()
@@ -76,3 +79,14 @@ class EpochSeedHook(Hook):
     def before_train_epoch(self, runner: Runner) -> None:
         (seed,) = np.random.SeedSequence([runner.seed, runner.epoch, runner.rank]).generate_state(1)
         set_random_seed(int(seed))
+
+
+@HOOKS.register_module()
+class TrainingTimeHook(Hook):
+    """Count the training time in the checkpoint, so that it adds up across resumed runs."""
+
+    def before_train(self, runner: Runner) -> None:
+        self.start = time.monotonic() - runner.message_hub.get_info(TRAINING_SECONDS, 0.0)
+
+    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        runner.message_hub.update_info(TRAINING_SECONDS, time.monotonic() - self.start)

@@ -25,14 +25,15 @@ def train(config: Config) -> Path | None:
     config.work_dir = str(work_dir_of(config))
     _protect_earlier_run(config)
     with config_mistakes(config):
-        classes = _dataset(config, "train_dataloader").metainfo["classes"]
+        classes = build_dataset(config, "train_dataloader").metainfo["classes"]
         fit_class_count(config, classes, "the dataset")
         if config.get("load_from"):
             skip_pretrained_weights(config)
         runner = _runner(config)
         runner.train()
+    # The runner's own note is of the old folder if a finished run was moved and then resumed.
     last = runner.message_hub.get_info("last_ckpt")
-    return Path(last) if last else None
+    return Path(last) if last and Path(last).exists() else _newest_checkpoint(config)
 
 
 def test(
@@ -41,7 +42,7 @@ def test(
     """The metrics of `checkpoint` on the config's test dataset."""
     config.work_dir = str(work_dir_of(config))
     with config_mistakes(config):
-        dataset = _dataset(config, "test_dataloader")
+        dataset = build_dataset(config, "test_dataloader")
         classes = list(dataset.metainfo["classes"])
         model = load_detector(config, checkpoint, "cpu")
         trained = model.dataset_meta.get("classes", classes)
@@ -56,11 +57,15 @@ def test(
         return _runner(config, model).test()
 
 
+def _newest_checkpoint(config: Config) -> Path | None:
+    # mmengine's last_checkpoint file is written in place and holds an absolute path.
+    numbered = [p for p in Path(config.work_dir).glob("*_*.pth") if p.stem.split("_")[1].isdigit()]
+    return max(numbered, key=lambda path: int(path.stem.split("_")[1]), default=None)
+
+
 def _protect_earlier_run(config: Config) -> None:
     """Resume from the newest checkpoint, and never write a fresh run over an old one."""
-    numbered = [p for p in Path(config.work_dir).glob("*_*.pth") if p.stem.split("_")[1].isdigit()]
-    # mmengine's last_checkpoint file is written in place and holds an absolute path.
-    newest = max(numbered, key=lambda path: int(path.stem.split("_")[1]), default=None)
+    newest = _newest_checkpoint(config)
     if newest and not config.get("resume"):
         raise InputError(
             f"{config.work_dir} holds the checkpoints of an earlier run; pass --resume to "
@@ -71,7 +76,7 @@ def _protect_earlier_run(config: Config) -> None:
         config.load_from = str(newest) if newest else config.get("load_from")
 
 
-def _dataset(config: Config, dataloader: str) -> Any:
+def build_dataset(config: Config, dataloader: str) -> Any:
     """Reading the labels first reports missing data before any download or log."""
     if not config.get(dataloader):
         raise InputError(f"{config.filename} has no {dataloader}; add one")

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from mmrsdet.files import StrPath, atomic_path
 from mmrsdet.scoring.kernels import RECALLS, THRESHOLDS
 from mmrsdet.scoring.report import OVERLAP_NAMES, conditions, percent
-from mmrsdet.scoring.scores import Scores, mean_over_classes
+from mmrsdet.scoring.scores import Scores
 
 _WIDTH_INCHES = 7.0
 _CLASSES_A_PAGE = 20
@@ -46,36 +46,45 @@ def save_figures(models: Mapping[str, Scores], folder: StrPath) -> list[Path]:
     """Write every figure as PDF and PNG. The models were scored on the same truth."""
     first = next(iter(models.values()))
     labels = np.flatnonzero(np.isfinite(first.by_class["iou/AP50"])).tolist()
-    written = []
+    metrics = {name: scores.metrics for name, scores in models.items()}
+    written = save_threshold_figure(metrics, conditions(first), folder)
     with matplotlib.rc_context(_STYLE):
-        figures = {"ap_by_threshold": _ap_by_threshold(models)}
         for page, start in enumerate(range(0, len(labels), _CLASSES_A_PAGE), 1):
             name = "precision_recall" + (f"_{page}" if page > 1 else "")
-            figures[name] = _precision_recall(models, labels[start : start + _CLASSES_A_PAGE])
-        for name, figure in figures.items():
-            _add_legend_and_footnote(figure, list(models), conditions(first))
-            for suffix in (".pdf", ".png"):
-                written.append(Path(folder, name + suffix))
-                with atomic_path(written[-1]) as path:
-                    figure.savefig(path, dpi=300, bbox_inches="tight")
+            figure = _precision_recall(models, labels[start : start + _CLASSES_A_PAGE])
+            written += _save(figure, list(models), conditions(first), Path(folder, name))
+    return written
+
+
+def save_threshold_figure(
+    models: Mapping[str, Mapping[str, float]], footnote: str, folder: StrPath
+) -> list[Path]:
+    """Write AP against the threshold, from each model's metrics."""
+    overlaps = [name for name in OVERLAP_NAMES if f"{name}/AP50" in next(iter(models.values()))]
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((_WIDTH_INCHES, 2.9), layout="constrained")
+        panels = figure.subplots(1, len(overlaps), squeeze=False)[0]
+        for overlap, axes in zip(overlaps, panels, strict=True):
+            for model, metrics in enumerate(models.values()):
+                ap = [100 * metrics[f"{overlap}/AP{round(100 * t)}"] for t in THRESHOLDS]
+                marker = _MARKERS[model % len(_MARKERS)]
+                axes.plot(THRESHOLDS, ap, marker=marker, clip_on=False, **_line(model))
+            axes.set(xlabel=f"{OVERLAP_NAMES[overlap]} threshold", ylabel="AP (%)")
+            axes.set(xticks=THRESHOLDS, xlim=(0.49, 0.96), ylim=(0, 100))
+        return _save(figure, list(models), footnote, Path(folder, "ap_by_threshold"))
+
+
+def _save(figure: Figure, names: list[str], footnote: str, stem: Path) -> list[Path]:
+    _add_legend_and_footnote(figure, names, footnote)
+    written = [stem.with_suffix(suffix) for suffix in (".pdf", ".png")]
+    for destination in written:
+        with atomic_path(destination) as path:
+            figure.savefig(path, dpi=300, bbox_inches="tight")
     return written
 
 
 def _line(model: int) -> dict[str, Any]:
     return {"color": _COLOURS[model % len(_COLOURS)], "linestyle": _DASHES[model % len(_DASHES)]}
-
-
-def _ap_by_threshold(models: Mapping[str, Scores]) -> Figure:
-    overlaps = next(iter(models.values())).overlaps
-    figure = Figure((_WIDTH_INCHES, 2.9), layout="constrained")
-    for kind, axes in enumerate(figure.subplots(1, len(overlaps), squeeze=False)[0]):
-        for model, scores in enumerate(models.values()):
-            ap = mean_over_classes(scores.precision[:, kind, 0].mean(-1).T)
-            marker = _MARKERS[model % len(_MARKERS)]
-            axes.plot(THRESHOLDS, 100 * ap, marker=marker, clip_on=False, **_line(model))
-        axes.set(xlabel=f"{OVERLAP_NAMES[overlaps[kind]]} threshold", ylabel="AP (%)")
-        axes.set(xticks=THRESHOLDS, xlim=(0.49, 0.96), ylim=(0, 100))
-    return figure
 
 
 def _precision_recall(models: Mapping[str, Scores], labels: list[int]) -> Figure:

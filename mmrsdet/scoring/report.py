@@ -38,7 +38,7 @@ def conditions(scores: Scores) -> str:
 
 def class_table(scores: Scores) -> Table:
     """One model's six figures for each class."""
-    keys = _paper_keys(scores.overlaps)
+    keys = paper_keys(scores.overlaps)
     rows = [
         [name, *(percent(scores.by_class[key][label]) for key in keys)]
         for label, name in enumerate(scores.classes)
@@ -60,7 +60,7 @@ def describe(scores: Scores) -> str:
 
 def mlff_table(comparison: Comparison) -> Table:
     """A row a model and the six figures, GIoU first, as in the MLFF paper."""
-    keys = _paper_keys(["giou", "iou"])
+    keys = paper_keys(["giou", "iou"])
     first = next(iter(comparison.scores))
     rows = [
         [name, *(percent(scores.metrics[key]) for key in keys)]
@@ -122,7 +122,7 @@ def _record(scores: Scores) -> dict[str, Any]:
     return {**scores.metrics, "classes": classes}
 
 
-def _paper_keys(overlaps: Iterable[str]) -> dict[str, str]:
+def paper_keys(overlaps: Iterable[str]) -> dict[str, str]:
     return {
         f"{overlap}/{name}": f"{OVERLAP_NAMES[overlap]} {name}"
         for overlap in overlaps

@@ -1,0 +1,82 @@
+"""Turn configs, seeds and a grid of values into runs."""
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from mmrsdet.engine.config import DATALOADERS, datasets_of, read_config, sections, set_data_root
+from mmrsdet.engine.leakage import image_digests
+from mmrsdet.engine.runs import build_dataset
+from mmrsdet.errors import InputError
+from mmrsdet.sweeps.records import Run, Split
+
+MOST_RUNS = 10_000
+
+
+def plan(
+    configs: Sequence[str],
+    seeds: Sequence[int],
+    grid: Mapping[str, Sequence[Any]],
+    options: Mapping[str, Any],
+    data_root: str | None,
+    work_dir: Path,
+) -> dict[Run, Config]:
+    """One seed of everything comes before the next seed, so an early table is complete."""
+    points = [
+        dict(zip(grid, values, strict=True))
+        for values in itertools.islice(itertools.product(*grid.values()), MOST_RUNS + 1)
+    ]
+    if len(configs) * len(seeds) * len(points) > MOST_RUNS:
+        raise InputError(f"that is over {MOST_RUNS:,} runs; narrow --grid or --seeds")
+    rows: dict[str, Config] = {}
+    for source, point in itertools.product(configs, points):
+        config = read_config(source, {**options, **point})
+        name = " ".join([Path(config.filename).stem, *(f"{k}={v}" for k, v in point.items())])
+        if name in rows:
+            raise InputError(f"{name} is in the sweep twice; give each config its own file name")
+        if not any(
+            part.get("type") == "GIoUMetric" for part in sections(config.get("test_evaluator"))
+        ):
+            raise InputError(f"{source} needs test_evaluator = dict(type='GIoUMetric') to be swept")
+        if data_root:
+            set_data_root(config, data_root)
+        rows[name] = config
+    runs = {}
+    splits = {name: splits_of(config) for name, config in rows.items()}
+    for seed, (name, row) in itertools.product(dict.fromkeys(seeds), rows.items()):
+        config = read_config(row, {"randomness.seed": seed})
+        identity = _digest([portable(config), [split.fingerprint for split in splits[name]]])
+        folder = work_dir / re.sub(r"[^\w.=-]+", "_", name)[:120] / f"seed{seed}-{identity}"
+        runs[Run(name, seed, folder)] = config
+    return runs
+
+
+def portable(config: Config) -> dict[str, Any]:
+    """The settings without this machine's folders, as JSON's types."""
+    settings = config.to_dict()
+    settings.pop("work_dir", None)
+    for name in DATALOADERS:
+        for dataset in datasets_of(settings.get(name)):
+            dataset.pop("data_root", None)
+    return json.loads(json.dumps(settings, default=repr))
+
+
+def splits_of(config: Config) -> list[Split]:
+    """The data that the config trains on, then the data that it tests on."""
+    splits = []
+    for loader in ("train_dataloader", "test_dataloader"):
+        dataset = build_dataset(config, loader)
+        name = dataset.metainfo.get("split")
+        own = dataset.metainfo.get("fingerprint") if hasattr(dataset, "truth") else None
+        splits.append(Split(name, own or _digest(image_digests(dataset))))
+    return splits
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""Records, launching and summaries of many training runs, with no torch."""

@@ -1,0 +1,53 @@
+import shutil
+
+import pytest
+
+from mmrsdet.cli import main
+from mmrsdet.sweeps.records import read_record
+from mmrsdet.synthetic import write_scenes
+
+FUSION = "model.roi_head.bbox_roi_extractor.fusion"
+
+
+def sweep(folder, *more, data="drawn scenes"):
+    places = ["--work-dir", str(folder / "my sweep"), "--data-root", str(folder / data)]
+    settings = ["--cfg-options", "train_cfg.max_epochs=2"]
+    main(["sweep", "fpn-mlff-igiou_tiny_synthetic", *places, *settings, *more])
+
+
+def states(capsys, folder, *more, **data):
+    capsys.readouterr()
+    sweep(folder, "--dry-run", *more, **data)
+    return [line[:11].strip() for line in capsys.readouterr().out.splitlines() if "seed" in line]
+
+
+def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(tmp_path, capsys):
+    write_scenes(tmp_path / "drawn scenes", 21, size=96)
+    both, good = ["--grid", f"{FUSION}=unknown,concat"], ["--grid", f"{FUSION}=concat"]
+    assert states(capsys, tmp_path, *both) == ["new", "new"]
+    assert not (tmp_path / "my sweep").exists()
+
+    with pytest.raises(SystemExit, match="1 of 2 runs failed"):
+        sweep(tmp_path, *both)
+    assert states(capsys, tmp_path, *both) == ["broken off", "finished"]
+    (path,) = tmp_path.rglob("record.json")
+    first = read_record(path.parent)
+    assert first.test_split.name == "20-20-60/test" and first.training_seconds > 0
+    assert str(tmp_path) not in path.read_text()
+    assert "fusion=concat" in (tmp_path / "my sweep/table.csv").read_text(encoding="utf-8")
+    assert (tmp_path / "my sweep/ap_by_threshold.pdf").stat().st_size
+
+    # As if it had been killed in its second epoch.
+    path.unlink()
+    path.with_name("epoch_2.pth").unlink()
+    started = path.with_name("epoch_1.pth").stat().st_mtime_ns
+    sweep(tmp_path, *good)
+    assert path.with_name("epoch_1.pth").stat().st_mtime_ns == started
+    assert read_record(path.parent).metrics == first.metrics
+
+    shutil.move(tmp_path / "drawn scenes", tmp_path / "moved")
+    assert states(capsys, tmp_path, *good, "--seeds", "0", "1", data="moved") == ["finished", "new"]
+    faster = ["--cfg-options", "optim_wrapper.optimizer.lr=0.01"]
+    assert states(capsys, tmp_path, *good, *faster, data="moved") == ["new"]
+    write_scenes(tmp_path / "redrawn", 21, size=96, seed=1)
+    assert states(capsys, tmp_path, *good, data="redrawn") == ["new"]

@@ -1,0 +1,55 @@
+import pytest
+
+from mmrsdet.errors import InputError
+from mmrsdet.sweeps.records import RECORD, Record, Split, read_record
+from mmrsdet.sweeps.summary import summary_table
+
+VERSION_1 = """{"format_version": 1, "seed": 2, "metrics": {"iou/mAP": 0.5, "iou/mAP_small": null},
+"parameters": 1500000, "training_seconds": 90.0, "train_split": {"name": "a", "fingerprint": "1"},
+"test_split": {"name": "b", "fingerprint": "2"}, "versions": {}, "hardware": "CPU", "config": {}}"""
+
+
+def record(mean_ap, fingerprint="f"):
+    split = Split("test", fingerprint)
+    return Record(
+        seed=0,
+        metrics={"iou/mAP": mean_ap},
+        parameters=2_000_000,
+        training_seconds=90,
+        train_split=split,
+        test_split=split,
+        versions={},
+        hardware="",
+        config={},
+    )
+
+
+def test_means_spreads_and_gains_by_hand():
+    rows = {
+        "base": [record(0.4), record(0.5), record(0.6)],
+        "better": [record(0.52)],
+        "other images": [record(0.9, "g")],
+    }
+    table = summary_table(rows, "base")
+    columns = dict(zip(table.header, zip(*table.rows, strict=True), strict=True))
+    assert columns["IoU mAP"] == ("50.0 ± 10.0", "52.0", "90.0")
+    assert columns["IoU mAP gain"] == ("", "+2.0", "")
+    assert table.rows[0][-3:] == ["3", "2.0", "1.5"]
+
+
+def test_no_gain_is_given_when_the_baseline_failed():
+    assert summary_table({"a": [record(0.1)], "b": [record(0.2)]}, "base").rows[1][-4] == ""
+
+
+def test_a_version_1_record_opens(tmp_path):
+    (tmp_path / RECORD).write_text(VERSION_1)
+    assert read_record(tmp_path).metrics == {"iou/mAP": 0.5, "iou/mAP_small": None}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format_version": 2}', "newer"), (VERSION_1[:50], "damaged")]
+)
+def test_other_records_are_refused(tmp_path, text, message):
+    (tmp_path / RECORD).write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_record(tmp_path)
