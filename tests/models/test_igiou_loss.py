@@ -50,6 +50,15 @@ def test_is_finite_for_distant_and_degenerate_boxes(device, dtype, box, target):
     assert loss.isfinite() and box.grad.isfinite().all()
 
 
+def test_is_finite_in_float16_for_any_mixture_of_awkward_corners():
+    torch.manual_seed(0)
+    corners = torch.tensor([0, 1e-4, 0.002, 1, 5, 5.004, 900, 60000]).half()
+    boxes, targets = corners[torch.randint(len(corners), (2, 20000, 4))]
+    losses = IGIoULoss(reduction="none", loss_weight=10)(boxes.requires_grad_(), targets)
+    losses.sum().backward()
+    assert (losses >= 0).all() and losses.isfinite().all() and boxes.grad.isfinite().all()
+
+
 def test_the_gradient_pulls_the_farthest_box_towards_its_target():
     box = torch.tensor([[0.0, 0, 2, 2]], requires_grad=True)
     IGIoULoss()(box, torch.tensor([[1e5, 1e5, 1e5 + 2, 1e5 + 2]])).backward()

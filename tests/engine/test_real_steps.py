@@ -1,0 +1,27 @@
+import pytest
+import torch
+
+from mmrsdet.engine import runs
+from mmrsdet.engine.config import read_config, set_data_root
+
+ARMS = ["fpn", "fpn-mlff", "fpn-giou", "fpn-igiou", "fpn-mlff-giou", "fpn-mlff-igiou"]
+
+
+@pytest.mark.parametrize("arm", ARMS)
+def test_each_r50_arm_takes_optimiser_steps_on_nwpu(arm, real_data, tmp_path):
+    settings = {
+        "work_dir": str(tmp_path),
+        "train_cfg.max_epochs": 1,
+        "train_dataloader.batch_size": 1,
+        "train_dataloader.dataset.indices": 2,
+    }
+    config = read_config(f"{arm}_r50_nwpu", settings)
+    set_data_root(config, real_data / "nwpu_vhr10")
+    checkpoint = runs.train(config)
+    saved = torch.load(checkpoint, weights_only=True)
+    checkpoint.unlink()
+    momenta = [state["momentum_buffer"] for state in saved["optimizer"]["state"].values()]
+    assert saved["meta"]["iter"] == 2 and len(momenta) > 100
+    assert all(momentum.isfinite().all() for momentum in momenta)
+    (box_regressor_bias,) = (momentum for momentum in momenta if momentum.shape == (40,))
+    assert box_regressor_bias.any()
