@@ -31,11 +31,12 @@ def draw_boxes(
     corners: ArrayLike,
     colours: Colour | list[Colour] = _PALETTE[0],
     captions: Sequence[str] | None = None,
+    width: int | None = None,
 ) -> Image.Image:
     """An RGB copy of an RGB or grey image, with boxes (x1, y1, x2, y2) and a caption over each."""
     canvas = (Image.fromarray(image) if isinstance(image, np.ndarray) else image).convert("RGB")
     pen = ImageDraw.Draw(canvas)
-    width = max(1, round(max(canvas.size) / 300))
+    width = width or max(1, round(max(canvas.size) / 300))
     boxes = np.asarray(corners, float).reshape(-1, 4).tolist()
     colours = colours if isinstance(colours, list) else list(repeat(colours, len(boxes)))
     for (x1, y1, x2, y2), colour in zip(boxes, colours, strict=True):

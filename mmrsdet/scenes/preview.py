@@ -12,6 +12,7 @@ from mmrsdet.scenes.raster import Colours, Resampled
 
 LONGEST_SIDE = 2048
 PIECE = 128
+LINE_WIDTH = 2
 # More captions than this would hide the scene.
 MAX_CAPTIONS = 100
 
@@ -31,7 +32,7 @@ def write_preview(path: StrPath, colours: Colours, found: Found, classes: Sequen
     upright = Orientation.of(colours.raster)
     corners = upright.turn_boxes(found.boxes * np.tile(image.scale, 2), width, height)
     picture = draw_boxes(
-        upright.turn_picture(canvas), corners, class_colours(found.labels), captions
+        upright.turn_picture(canvas), corners, class_colours(found.labels), captions, LINE_WIDTH
     )
     with atomic_path(path) as partial:
         picture.save(partial, quality=90)
