@@ -7,6 +7,7 @@ for several such splits. No detector may have been trained on these images.
 """
 
 import argparse
+import os
 from itertools import combinations
 from pathlib import Path
 
@@ -86,7 +87,8 @@ def main() -> None:
     truth = read_truth(arguments.truth)
     names = [path.stem for path in arguments.results]
     if len(set(names)) < len(names):
-        names = list(map(str, arguments.results))
+        shared = os.path.commonpath([path.resolve() for path in arguments.results])
+        names = [os.path.relpath(path.resolve(), shared) for path in arguments.results]
     runs = {
         name: read_results(path, truth, skip_unknown_images=True)
         for name, path in zip(names, arguments.results, strict=True)
