@@ -69,6 +69,7 @@ def _runner(side: str, work: Work, data_root: str, folder: str, steps: int) -> R
     config = read_config(work.config, {"work_dir": folder, "log_level": "ERROR"})
     config.merge_from_dict({"model.precision": "auto" if side == "stock" else side})
     config.merge_from_dict({"train_cfg.max_epochs": 1, "default_hooks.checkpoint": None})
+    config.merge_from_dict({"env_cfg.mp_cfg.mp_start_method": "spawn"})
     set_data_root(config, data_root)
     for loader in (config.train_dataloader, config.test_dataloader):
         loader.update(batch_size=work.batch, num_workers=0, persistent_workers=False)

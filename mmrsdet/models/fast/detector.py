@@ -20,7 +20,7 @@ from mmdet.registry import MODELS
 from torch import nn
 
 from mmrsdet.errors import InputError
-from mmrsdet.models.fast.allocator import reuse_freed_memory
+from mmrsdet.models.fast.allocator import MemoryReuse
 from mmrsdet.models.fast.assigner import StreamingAssigner
 from mmrsdet.models.fast.layers import FastLinear, Float32Linear, FusedConv2d, FusedConvModule
 from mmrsdet.models.fast.precision import PRECISIONS, LowPrecision
@@ -63,8 +63,9 @@ def accelerate(detector: nn.Module, precision: str = "auto") -> nn.Module:
     """Change `detector` in place. Its parameters keep their names, shapes and values."""
     if precision not in PRECISIONS:
         raise InputError(f"precision={precision!r} is unknown; choose from {', '.join(PRECISIONS)}")
-    reuse_freed_memory()
     trunk = [getattr(detector, name, None) for name in ("backbone", "neck")]
+    if trunk[0] is not None:
+        trunk[0].register_forward_pre_hook(MemoryReuse())
     for module in detector.modules():
         if isinstance(module, BBoxHead):
             for name in ("fc_cls", "fc_reg"):
