@@ -1,6 +1,7 @@
 """`mmrsdet test`."""
 
 import argparse
+import os
 
 from mmrsdet.cli.run_options import add_run_options, configure
 from mmrsdet.errors import InputError
@@ -31,7 +32,9 @@ def run(arguments: argparse.Namespace) -> None:
         for dataset in datasets_of(config.get("test_dataloader")):
             dataset["split"] = arguments.split
     if arguments.show_dir:
-        drawing = {"type": "DetVisualizationHook", "draw": True, "test_out_dir": arguments.show_dir}
+        # mmdet would put a relative path under the run's log folder.
+        folder = os.path.abspath(arguments.show_dir)
+        drawing = {"type": "DetVisualizationHook", "draw": True, "test_out_dir": folder}
         config.merge_from_dict({"default_hooks.visualization": drawing})
     evaluator = config.get("test_evaluator")
     ours = [section for section in sections(evaluator) if section.get("type") == "GIoUMetric"]

@@ -104,6 +104,13 @@ def test_scoring_on_training_images_must_be_asked_for(scenes, trained, tmp_path)
     assert json.loads((tmp_path / "val.json").read_text())
 
 
+def test_pictures_go_where_they_were_asked_for(scenes, trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = options(scenes, "logs", "test_dataloader.dataset.indices=2")
+    main(["test", CONFIG, str(trained), "--show-dir", "pictures", *settings])
+    assert len(list(Path("pictures").glob("*.jpg"))) == 2
+
+
 def test_mmdets_inferencer_loads_the_checkpoint(scenes, trained):
     from mmdet.apis import DetInferencer
 

@@ -11,7 +11,12 @@ from tests.tensors import on_each_device, value_and_gradients
 @pytest.mark.parametrize("relu", [False, True])
 @pytest.mark.parametrize("with_residual", [False, True])
 @pytest.mark.parametrize("geometry", [Geometry(), Geometry((2, 1), (1, 2), (1, 2), 2)])
-def test_fused_convolution_equals_its_steps(device, relu, with_residual, geometry):
+@pytest.mark.parametrize("onednn", [True, False])
+def test_fused_convolution_equals_its_steps(
+    device, relu, with_residual, geometry, onednn, monkeypatch
+):
+    if not onednn:
+        monkeypatch.setattr("mmrsdet.ops.convolution.runs_on_onednn", lambda input: False)
     torch.manual_seed(0)
     inputs = [torch.randn(2, 8, 9, 7), torch.randn(6, 8 // geometry.groups, 3, 3), torch.randn(6)]
     inputs += [torch.randn_like(F.conv2d(*inputs, *geometry))] * with_residual
