@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     config = configure(arguments)
 
-    from mmrsdet.engine.config import datasets_of, sections
+    from mmrsdet.engine.config import datasets_of, giou_metrics_of
     from mmrsdet.engine.runs import test
 
     if arguments.split:
@@ -37,11 +37,10 @@ def run(arguments: argparse.Namespace) -> None:
         drawing = {"type": "DetVisualizationHook", "draw": True, "test_out_dir": folder}
         config.merge_from_dict({"default_hooks.visualization": drawing})
     evaluator = config.get("test_evaluator")
-    ours = [section for section in sections(evaluator) if section.get("type") == "GIoUMetric"]
-    for metric in ours:
-        metric["allow_fit_images"] = arguments.allow_fit_images or metric.get(
-            "allow_fit_images", False
-        )
+    ours = giou_metrics_of(config)
+    if arguments.allow_fit_images:
+        for metric in ours:
+            metric["allow_fit_images"] = True
     if arguments.out and arguments.out.endswith((".pkl", ".pickle")):
         dump = {"type": "DumpDetResults", "out_file_path": arguments.out}
         config.test_evaluator = [*(evaluator if isinstance(evaluator, list) else [evaluator]), dump]

@@ -73,6 +73,10 @@ def datasets_of(dataloader: dict | None) -> list[dict]:
     return found
 
 
+def giou_metrics_of(config: Config) -> list[dict]:
+    return [s for s in sections(config.get("test_evaluator")) if s.get("type") == "GIoUMetric"]
+
+
 def work_dir_of(config: Config) -> Path:
     return Path(config.get("work_dir") or Path("work_dirs", Path(config.filename or "run").stem))
 

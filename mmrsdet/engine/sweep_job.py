@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from mmrsdet.compat.checkpoints import load_from_disk
 from mmrsdet.engine import runs
-from mmrsdet.engine.config import read_config, sections
+from mmrsdet.engine.config import giou_metrics_of, read_config
 from mmrsdet.engine.hooks import TRAINING_SECONDS
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.engine.sweep_plan import portable, splits_of
@@ -27,8 +27,7 @@ def finish_run(folder: Path) -> None:
     checkpoint = runs.train(read_config(config))
     if checkpoint is None:
         raise InputError("the config writes no checkpoint; keep default_hooks.checkpoint")
-    metric = next(s for s in sections(config.test_evaluator) if s.get("type") == "GIoUMetric")
-    metric["outfile"] = str(folder / "results.json")
+    giou_metrics_of(config)[0]["outfile"] = str(folder / "results.json")
     metrics = runs.test(read_config(config), checkpoint)
     train_split, test_split = splits_of(planned)
     record = Record(

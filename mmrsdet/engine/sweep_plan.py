@@ -10,7 +10,13 @@ from typing import Any
 
 from mmengine.config import Config
 
-from mmrsdet.engine.config import DATALOADERS, datasets_of, read_config, sections, set_data_root
+from mmrsdet.engine.config import (
+    DATALOADERS,
+    datasets_of,
+    giou_metrics_of,
+    read_config,
+    set_data_root,
+)
 from mmrsdet.engine.leakage import image_digests
 from mmrsdet.engine.runs import build_dataset
 from mmrsdet.errors import InputError
@@ -40,9 +46,7 @@ def plan(
         name = " ".join([Path(config.filename).stem, *(f"{k}={v}" for k, v in point.items())])
         if name in rows:
             raise InputError(f"{name} is in the sweep twice; give each config its own file name")
-        if not any(
-            part.get("type") == "GIoUMetric" for part in sections(config.get("test_evaluator"))
-        ):
+        if not giou_metrics_of(config):
             raise InputError(f"{source} needs test_evaluator = dict(type='GIoUMetric') to be swept")
         if data_root:
             set_data_root(config, data_root)
