@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from mmrsdet.ops.depthwise import depthwise_backward
+
 
 class Geometry(NamedTuple):
     stride: tuple[int, ...] = (1, 1)
@@ -51,6 +53,13 @@ def packed_for(input: Tensor, weight: Tensor, geometry: Geometry) -> Tensor:
     )
 
 
+def _is_large_depthwise(input: Tensor, weight: Tensor, geometry: Geometry) -> bool:
+    channels, _, height, width = weight.shape
+    same_size = Geometry(padding=(height // 2, width // 2), groups=channels)
+    large_and_odd = width > 3 and height * width % 2 == 1
+    return large_and_odd and geometry == same_size and input.shape[1] == channels
+
+
 class _FusedConvolution(torch.autograd.Function):
     """oneDNN's fused kernels, which torch exposes for its compiler but gives no gradient."""
 
@@ -85,9 +94,12 @@ class _FusedConvolution(torch.autograd.Function):
             gradient = torch.ops.aten.threshold_backward(gradient, activated, 0)
         stride, padding, dilation, groups = ctx.geometry
         layer = (stride, padding, dilation, False, (0, 0), groups)
-        gradients = torch.ops.aten.convolution_backward(
-            gradient, input, weight, weight.shape[:1], *layer, ctx.needs_input_grad[:3]
-        )
+        if _is_large_depthwise(input, weight, ctx.geometry):
+            gradients = depthwise_backward(gradient, input, weight)
+        else:
+            gradients = torch.ops.aten.convolution_backward(
+                gradient, input, weight, weight.shape[:1], *layer, ctx.needs_input_grad[:3]
+            )
         wanted = [
             g if needed else None
             for g, needed in zip(gradients, ctx.needs_input_grad, strict=False)

@@ -3,6 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from mmrsdet.ops.convolution import Geometry, fused_conv2d, packed_for
+from mmrsdet.ops.folding import scale_filters
 from mmrsdet.ops.linear import linear
 from tests.tensors import on_each_device, value_and_gradients
 
@@ -43,3 +44,30 @@ def test_linear_equals_torch(rows):
     torch.manual_seed(0)
     inputs = torch.randn(rows, 20), torch.randn(7, 20), torch.randn(7)
     torch.testing.assert_close(*(value_and_gradients(op, *inputs) for op in (linear, F.linear)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("kernel", "size"), [((7, 7), (9, 12)), ((3, 5), (6, 5)), ((7, 7), (2, 1))]
+)
+def test_large_depthwise_gradients_equal_torchs(dtype, kernel, size):
+    torch.manual_seed(0)
+    geometry = Geometry(padding=(kernel[0] // 2, kernel[1] // 2), groups=20)
+    inputs = [torch.randn(shape).to(dtype) for shape in ((2, 20, *size), (20, 1, *kernel), (20,))]
+    found = value_and_gradients(lambda *x: fused_conv2d(*x, geometry), *inputs)
+    expected = value_and_gradients(
+        lambda *x: F.conv2d(*(each.float() for each in x), *geometry).to(dtype), *inputs
+    )
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=2 * torch.finfo(dtype).eps)
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("shape", [(5, 7, 3, 3), (4, 9, 1, 1), (6, 1, 7, 7)])
+def test_scaled_filters_equal_the_product(device, dtype, layout, shape):
+    torch.manual_seed(0)
+    inputs = torch.randn(shape).to(device, memory_format=layout), torch.randn(shape[0]).to(device)
+    found = value_and_gradients(lambda w, s: scale_filters(w, s, dtype), *inputs)
+    expected = value_and_gradients(lambda w, s: (w * s.view(-1, 1, 1, 1)).to(dtype), *inputs)
+    torch.testing.assert_close(found, expected)

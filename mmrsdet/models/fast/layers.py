@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from mmrsdet.models.fast.precision import compute_dtype
 from mmrsdet.ops.convolution import Geometry, fused_conv2d, packed_for
+from mmrsdet.ops.folding import scale_filters
 from mmrsdet.ops.linear import linear
 
 Weights = tuple[Tensor, Tensor | None]
@@ -49,7 +50,7 @@ def _folded(layer: Any, norm: Any, dtype: torch.dtype) -> Weights:
     if norm is not None:
         scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
         centre = norm.running_mean if bias is None else norm.running_mean - bias
-        weight, bias = weight * scale[:, None, None, None], norm.bias - centre * scale
+        weight, bias = scale_filters(weight, scale, dtype), norm.bias - centre * scale
     return weight.to(dtype), None if bias is None else bias.to(dtype)
 
 
