@@ -39,4 +39,5 @@ test_dataloader = dict(
 
 train_cfg = dict(max_epochs=10)
 optim_wrapper = dict(optimizer=dict(lr=2e-3), paramwise_cfg=None)
+auto_scale_lr = dict(base_batch_size=4)
 default_hooks = dict(checkpoint=dict(interval=1))

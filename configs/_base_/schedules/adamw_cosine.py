@@ -8,3 +8,4 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=0.01, by_epoch=False, end=100),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.01, by_epoch=False),
 ]
+auto_scale_lr = dict(enable=True, base_batch_size=2)
