@@ -1,3 +1,8 @@
 """Object detection in aerial and satellite images. `mmrsdet.plugin` registers it with mmdet."""
 
+import os
+
 __version__ = "0.1.0"
+
+# The shipped configs' folder, with a final separator.
+CONFIGS = os.path.join(os.path.dirname(__file__), ".mim", "configs", "")

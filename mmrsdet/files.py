@@ -1,12 +1,33 @@
-"""Outputs that are either whole or absent."""
+"""Inputs within their limits, and outputs that are either whole or absent."""
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mmrsdet.errors import InputError
+
 StrPath = str | os.PathLike[str]
+
+_PARTIAL = ".partial-"
+
+
+def refuse_larger(path: StrPath, size: int, most_mib: int, remedy: str) -> None:
+    if size > most_mib << 20:
+        raise InputError(
+            f"{path} is larger than {most_mib:,} MiB, the limit for its kind; {remedy}"
+        )
+
+
+def read_limited(path: StrPath, most_mib: int, remedy: str = "is it the right file?") -> bytes:
+    refuse_larger(path, os.path.getsize(path), most_mib, remedy)
+    return Path(path).read_bytes()
+
+
+def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
+    if os.path.exists(output) and any(os.path.samefile(output, each) for each in inputs):
+        raise InputError(f"{output} is one of the inputs; choose another name for the output")
 
 
 @contextmanager
@@ -14,7 +35,7 @@ def atomic_path(destination: StrPath) -> Iterator[Path]:
     """Yield a hidden path with the same suffix, which replaces `destination` on success."""
     destination = Path(destination)
     destination.parent.mkdir(parents=True, exist_ok=True)
-    partial = destination.with_name(f".partial-{uuid.uuid4().hex[:8]}{destination.suffix}")
+    partial = destination.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}{destination.suffix}")
     try:
         yield partial
         with partial.open("rb+") as written:
@@ -27,3 +48,9 @@ def atomic_path(destination: StrPath) -> Iterator[Path]:
 def write_atomically(destination: StrPath, content: str | bytes) -> None:
     with atomic_path(destination) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def remove_partial_files(folder: StrPath, suffix: str) -> None:
+    """Remove what a process that was killed as it wrote has left in `folder`."""
+    for partial in Path(folder).glob(f"{_PARTIAL}*{suffix}"):
+        partial.unlink(missing_ok=True)

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 import mmrsdet.compat  # noqa: F401  (test files import mmdet first)
+from mmrsdet.cli import main
+from mmrsdet.synthetic import write_scenes
+from tests.runs import CONFIG, options
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +15,18 @@ def real_data():
     if not os.environ.get("MMRSDET_DATA"):
         pytest.skip("MMRSDET_DATA is not set")
     return Path(os.environ["MMRSDET_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("drawn scenes")
+    write_scenes(root, 21, size=96)
+    return root
+
+
+@pytest.fixture(scope="session")
+def trained(scenes, tmp_path_factory):
+    """The tiny detector's checkpoint after two epochs. That of the first lies beside it."""
+    work_dir = tmp_path_factory.mktemp("run")
+    main(["train", CONFIG, *options(scenes, work_dir)])
+    return work_dir / "epoch_2.pth"

@@ -6,6 +6,5 @@ custom_hooks = [
     dict(type="EpochSeedHook"),
     dict(type="TrainingImagesHook"),
 ]
-# mmengine deletes the oldest checkpoint before it writes the next, so one is too few.
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=2))
 randomness = dict(seed=0)

@@ -3,5 +3,14 @@
 from importlib import import_module
 
 # `noise` comes first, as importing the others is noisy.
-for _name in ("noise", "operators", "spawn", "checkpoints", "distributed"):
+for _name in (
+    "noise",
+    "operators",
+    "spawn",
+    "checkpoints",
+    "last_checkpoint",
+    "stored_config",
+    "shipped_bases",
+    "distributed",
+):
     import_module(f"{__name__}.{_name}").repair()

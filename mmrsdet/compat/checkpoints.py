@@ -8,8 +8,11 @@ import os
 import pickle
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
 
+import mmengine.runner.checkpoint
 import mmengine.runner.runner
 import numpy as np
 import safetensors.torch
@@ -73,8 +76,15 @@ def load_from_disk(filename: StrPath, map_location: Any = "cpu") -> dict[str, An
                 f"{path} would run code ({wanted[1]}) to load. Ask its author for a file that "
                 "holds only the state_dict"
             ) from error
+        if "legacy .tar format" in str(error):
+            raise InputError(
+                f"{path} is in torch's old tar format, which cannot be read without running code; "
+                "use a newer copy of these weights"
+            ) from error
         raise InputError(f"{path} is cut short or is not a checkpoint; fetch it again") from error
-    if not isinstance(checkpoint, dict):
+    if not isinstance(checkpoint, dict) or not all(
+        isinstance(checkpoint.get(part) or {}, dict) for part in ("meta", "state_dict")
+    ):
         raise InputError(f"{path} holds no state_dict; save the model's state_dict in it")
     meta = checkpoint.get("meta") or {}
     if meta.get("mmrsdet_format", FORMAT_VERSION) > FORMAT_VERSION:
@@ -99,6 +109,26 @@ def load_from_hub(name: str, map_location: Any = "cpu") -> dict[str, Any]:
     return safetensors.torch.load_file(path)
 
 
+def load_from_url(
+    url: str, model_dir: str | None = None, map_location: Any = "cpu", progress: bool = True
+) -> dict[str, Any]:
+    """torch's `load_url`, with its cache, but read as a local file is."""
+    path = Path(
+        model_dir or Path(torch.hub.get_dir(), "checkpoints"), Path(urlparse(url).path).name
+    )
+    if path.is_file():
+        return load_from_disk(path, map_location)
+    try:
+        # Only a file that loads enters the cache, so that a broken download is fetched again.
+        with atomic_path(path) as partial:
+            torch.hub.download_url_to_file(url, str(partial), progress=progress)
+            return load_from_disk(partial, map_location)
+    except InputError as error:
+        raise InputError(str(error).replace(str(partial), url)) from error
+    except OSError as error:
+        raise InputError(f"cannot download {url} ({error}); fetch it and give the file") from error
+
+
 def write_checkpoint(checkpoint: dict[str, Any], filename: str, **backend: Any) -> None:
     _drop_log_history(checkpoint)
     checkpoint["meta"]["mmrsdet_format"] = FORMAT_VERSION
@@ -110,13 +140,23 @@ def write_checkpoint(checkpoint: dict[str, Any], filename: str, **backend: Any) 
     if any(backend.values()) or not isinstance(get_file_backend(filename), LocalBackend):
         save_checkpoint(checkpoint, filename, **backend)
         return
-    with atomic_path(filename) as partial, partial.open("wb") as file:
-        torch.save(checkpoint, file)
+    try:
+        with atomic_path(filename) as partial, partial.open("wb") as file:
+            torch.save(checkpoint, file)
+    except (OSError, RuntimeError) as error:
+        # torch hides a failed write behind its own failure to close the archive.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise InputError(
+            f"cannot write {filename} ({cause.strerror}). The checkpoint before it is whole: make "
+            "room, then run again with --resume"
+        ) from error
 
 
 def _drop_log_history(checkpoint: dict[str, Any]) -> None:
     """The history only smooths the figures in the log, which keeps its own copy."""
-    if hub := checkpoint.get("message_hub"):
+    if isinstance(hub := checkpoint.get("message_hub"), dict) and "resumed_keys" in hub:
         resumed = {key: on for key, on in hub["resumed_keys"].items() if key in hub["runtime_info"]}
         hub.update(log_scalars={}, resumed_keys=resumed)
 
@@ -138,4 +178,5 @@ def _plain(value: Any) -> Any:
 def repair() -> None:
     CheckpointLoader.register_scheme("", load_from_disk, force=True)
     CheckpointLoader.register_scheme(HUB_PREFIX, load_from_hub, force=True)
+    mmengine.runner.checkpoint.load_url = load_from_url
     mmengine.runner.runner.save_checkpoint = write_checkpoint

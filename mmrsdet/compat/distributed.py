@@ -1,7 +1,8 @@
 """mmengine takes a GPU for granted in every distributed run. Without one, this uses gloo."""
 
-from datetime import timedelta
+import os
 from typing import Any
+from unittest import mock
 
 import mmengine.runner.runner
 import torch
@@ -11,11 +12,14 @@ from mmengine.model import MMDistributedDataParallel
 
 
 def init_dist_on_any_device(launcher: str, **settings: Any) -> None:
-    if get_device() != "cpu" or launcher != "pytorch":
+    if launcher == "slurm":
+        # mmengine's fixed port would join two jobs that share a node.
+        os.environ.setdefault("MASTER_PORT", str(15000 + int(os.environ["SLURM_JOB_ID"]) % 15000))
+    if get_device() != "cpu":
         init_dist(launcher, **settings)
         return
-    timeout = timedelta(seconds=settings["timeout"]) if "timeout" in settings else None
-    torch.distributed.init_process_group("gloo", timeout=timeout)
+    with mock.patch("torch.cuda.set_device"):
+        init_dist(launcher, **settings | {"backend": "gloo"})
 
 
 def repair() -> None:

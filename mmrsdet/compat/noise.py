@@ -1,13 +1,20 @@
 """mmdet and mmengine call deprecated functions, and users can do nothing about the warnings."""
 
 import logging
+import re
 import warnings
 
 from mmengine.logging import MMLogger
 
+_NOISE = re.compile(
+    '^"FileClient" will be|^"HardDiskBackend" is the alias'
+    # A line or several for each parameter, which bury the rest of the log.
+    "|is skipped since its requires_grad=False$|^paramwise_options -- "
+)
+
 
 def _is_noise(record: logging.LogRecord) -> bool:
-    return str(record.msg).startswith(('"FileClient" will be', '"HardDiskBackend" is the alias'))
+    return _NOISE.search(str(record.msg)) is not None
 
 
 def repair() -> None:

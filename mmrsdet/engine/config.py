@@ -14,7 +14,7 @@ from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.models.fast.precision import has_bfloat16
 
-SHIPPED_CONFIGS = Path(mmrsdet.__file__).parent / ".mim" / "configs"
+SHIPPED_CONFIGS = Path(mmrsdet.CONFIGS)
 DATALOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 
 

@@ -2,16 +2,18 @@
 
 import math
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from mmdet.registry import HOOKS
+from mmengine.dataset import worker_init_fn
 from mmengine.hooks import Hook
 from mmengine.runner import Runner, set_random_seed
-from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
 from mmrsdet.errors import InputError
+from mmrsdet.progress import progress_bar
 
 TRAINING_SECONDS = "training_seconds"
 
@@ -47,29 +49,18 @@ def _stop(runner: Runner, what: str) -> None:
 
 @HOOKS.register_module()
 class ProgressBarHook(Hook):
-    """A bar for the whole run; in a pipe or a log file, a line an epoch."""
+    """One bar for the whole run."""
 
     def before_train(self, runner: Runner) -> None:
-        loss = TextColumn("loss {task.fields[loss]:.2f}")
-        self.bar = Progress(
-            *Progress.get_default_columns(), TimeElapsedColumn(), loss, auto_refresh=False
-        )
-        self.task = self.bar.add_task("Training", total=runner.max_iters, loss=math.nan)
-        self.bar.start()
+        self.bar = progress_bar(desc="Training", initial=runner.iter, total=runner.max_iters)
 
-    def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
-    ) -> None:
+    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         loss = runner.message_hub.get_scalar("train/loss").mean(20)
-        self.bar.update(self.task, completed=runner.iter + 1, loss=loss, refresh=batch_idx % 5 == 0)
-
-    def after_train_epoch(self, runner: Runner) -> None:
-        # The bar prints itself once more as it stops.
-        if not self.bar.console.is_terminal and not self.bar.finished:
-            self.bar.console.print(self.bar.get_renderable())
+        self.bar.set_postfix_str(f"loss {loss:.2f}", refresh=False)
+        self.bar.update()
 
     def after_train(self, runner: Runner) -> None:
-        self.bar.stop()
+        self.bar.close()
 
 
 @HOOKS.register_module()
@@ -79,6 +70,13 @@ class EpochSeedHook(Hook):
     def before_train_epoch(self, runner: Runner) -> None:
         (seed,) = np.random.SeedSequence([runner.seed, runner.epoch, runner.rank]).generate_state(1)
         set_random_seed(int(seed))
+        loader = runner.train_dataloader
+        seeding = getattr(loader, "worker_init_fn", None)
+        if isinstance(seeding, partial) and seeding.func is worker_init_fn:
+            # mmengine adds each worker's number, and NumPy takes nothing over 32 bits.
+            loader.worker_init_fn = partial(seeding, seed=int(seed) // 2)
+            # Workers are seeded only as they start, so persistent ones must start again.
+            loader._iterator = None
 
 
 @HOOKS.register_module()
@@ -90,3 +88,22 @@ class TrainingTimeHook(Hook):
 
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         runner.message_hub.update_info(TRAINING_SECONDS, time.monotonic() - self.start)
+
+
+class PretrainedBackboneHook(Hook):
+    """Refuse weights that leave most of the backbone random, where mmengine only warns."""
+
+    def __init__(self, backbone: torch.nn.Module, source: str) -> None:
+        self.source = source
+        self.filters = [weight for weight in backbone.parameters() if weight.dim() > 1]
+        self.random_sums = self._sums()
+
+    def _sums(self) -> torch.Tensor:
+        return torch.tensor([weight.detach().sum().item() for weight in self.filters])
+
+    def before_train(self, runner: Runner) -> None:
+        if (self._sums() == self.random_sums).float().mean() > 0.5:
+            raise InputError(
+                f"{self.source} fits under half of the backbone's layers; give the weights of the "
+                "same network, under mmdet's names"
+            )

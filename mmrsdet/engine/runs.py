@@ -14,26 +14,42 @@ import mmrsdet.plugin  # noqa: F401
 from mmrsdet.annotations.names import plain
 from mmrsdet.engine.building import config_mistakes
 from mmrsdet.engine.config import fit_class_count, skip_pretrained_weights, work_dir_of
+from mmrsdet.engine.hooks import PretrainedBackboneHook
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.engine.leakage import refuse_training_images
+from mmrsdet.engine.resuming import ResumeHook, checkpoints_in, choose_start
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+
+# A variable that each launcher sets, and how to start it.
+_LAUNCHERS = {
+    "pytorch": ("RANK", "torchrun; use tools/dist_train.sh"),
+    "slurm": ("SLURM_PROCID", "srun; use tools/slurm_train.sh"),
+    "mpi": ("OMPI_COMM_WORLD_RANK", "Open MPI's mpirun"),
+}
 
 
 def train(config: Config) -> Path | None:
     """Train, and return the last checkpoint. `config.resume` continues an earlier run."""
     config.work_dir = str(work_dir_of(config))
-    _protect_earlier_run(config)
+    choose_start(config)
     with config_mistakes(config):
         classes = build_dataset(config, "train_dataloader").metainfo["classes"]
         fit_class_count(config, classes, "the dataset")
         if config.get("load_from"):
             skip_pretrained_weights(config)
         runner = _runner(config)
+        runner.register_hook(ResumeHook())
+        start = config.model.get("backbone", {}).get("init_cfg")
+        if isinstance(start, dict) and start.get("type") == "Pretrained":
+            backbone = getattr(runner.model, "module", runner.model).backbone
+            runner.register_hook(PretrainedBackboneHook(backbone, start["checkpoint"]))
         runner.train()
     # The runner's own note is of the old folder if a finished run was moved and then resumed.
     last = runner.message_hub.get_info("last_ckpt")
-    return Path(last) if last and Path(last).exists() else _newest_checkpoint(config)
+    if last and Path(last).exists():
+        return Path(last)
+    return next(iter(checkpoints_in(config.work_dir)), None)
 
 
 def test(
@@ -57,25 +73,6 @@ def test(
         return _runner(config, model).test()
 
 
-def _newest_checkpoint(config: Config) -> Path | None:
-    # mmengine's last_checkpoint file is written in place and holds an absolute path.
-    numbered = [p for p in Path(config.work_dir).glob("*_*.pth") if p.stem.split("_")[1].isdigit()]
-    return max(numbered, key=lambda path: int(path.stem.split("_")[1]), default=None)
-
-
-def _protect_earlier_run(config: Config) -> None:
-    """Resume from the newest checkpoint, and never write a fresh run over an old one."""
-    newest = _newest_checkpoint(config)
-    if newest and not config.get("resume"):
-        raise InputError(
-            f"{config.work_dir} holds the checkpoints of an earlier run; pass --resume to "
-            "continue it, or choose another --work-dir"
-        )
-    if config.get("resume") == "auto" or (config.get("resume") and not config.get("load_from")):
-        config.resume = bool(newest)
-        config.load_from = str(newest) if newest else config.get("load_from")
-
-
 def build_dataset(config: Config, dataloader: str) -> Any:
     """Reading the labels first reports missing data before any download or log."""
     if not config.get(dataloader):
@@ -85,8 +82,9 @@ def build_dataset(config: Config, dataloader: str) -> Any:
 
 
 def _runner(config: Config, model: Any = None) -> Runner:
-    if config.get("launcher", "none") == "pytorch" and "RANK" not in os.environ:
-        raise InputError("--launcher pytorch needs torchrun; use tools/dist_train.sh")
+    launcher = config.get("launcher", "none")
+    if launcher in _LAUNCHERS and _LAUNCHERS[launcher][0] not in os.environ:
+        raise InputError(f"--launcher {launcher} must be started by {_LAUNCHERS[launcher][1]}")
     kind = RUNNERS.get(config.get("runner_type", "Runner"))
     if model is None:
         return kind.from_cfg(config)

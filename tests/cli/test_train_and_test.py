@@ -1,54 +1,18 @@
 import json
-import math
 import os
-import socket
-import subprocess
-import sys
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 
 from mmrsdet.cli import main
-from mmrsdet.synthetic import write_scenes
-
-CHECKOUT = Path(__file__).parents[2]
-CONFIG = "fpn-mlff-igiou_tiny_synthetic"
-
-
-@pytest.fixture(scope="module")
-def scenes(tmp_path_factory):
-    root = tmp_path_factory.mktemp("drawn scenes")
-    write_scenes(root, 21, size=96)
-    return root
-
-
-def options(scenes, work_dir, *settings):
-    folders = ["--data-root", str(scenes), "--work-dir", str(work_dir)]
-    return [*folders, "--cfg-options", "train_cfg.max_epochs=2", *settings]
-
-
-def saved(path):
-    return torch.load(path, weights_only=True)
-
-
-@pytest.fixture(scope="module")
-def trained(scenes, tmp_path_factory):
-    work_dir = tmp_path_factory.mktemp("run")
-    main(["train", CONFIG, *options(scenes, work_dir)])
-    return work_dir / "epoch_2.pth"
+from tests.runs import CHECKOUT, CONFIG, options, saved
 
 
 def test_a_checkpoint_is_plain_and_names_its_classes(trained):
     meta = saved(trained)["meta"]
     assert meta["epoch"] == 2 and meta["dataset_meta"]["classes"][0] == "airplane"
-
-
-def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(scenes, trained, tmp_path):
-    os.link(trained.with_name("epoch_1.pth"), tmp_path / "epoch_1.pth")
-    main(["train", CONFIG, "--resume", *options(scenes, tmp_path)])
-    resumed, unbroken = (saved(path)["state_dict"] for path in (tmp_path / "epoch_2.pth", trained))
-    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
 
 
 def test_an_earlier_run_is_not_overwritten(scenes, trained):
@@ -111,39 +75,27 @@ def test_pictures_go_where_they_were_asked_for(scenes, trained, tmp_path, monkey
     assert len(list(Path("pictures").glob("*.jpg"))) == 2
 
 
-def test_mmdets_inferencer_loads_the_checkpoint(scenes, trained):
-    from mmdet.apis import DetInferencer
+def test_the_weights_of_another_backbone_are_refused_and_its_own_are_not(scenes, trained, tmp_path):
+    def train_from(weights):
+        torch.save(weights, tmp_path / "start.pth")
+        start = f"model.backbone.init_cfg.checkpoint={tmp_path / 'start.pth'}"
+        config = tmp_path / "pretrained.py"
+        config.write_text(
+            f"_base_ = 'mmrsdet::demo/{CONFIG}.py'\n"
+            "model = dict(backbone=dict(init_cfg=dict(_delete_=True, type='Pretrained')))"
+        )
+        main(["train", str(config), *options(scenes, tmp_path, start, "train_cfg.max_epochs=1")])
 
-    inferencer = DetInferencer(f"{CHECKOUT}/configs/demo/{CONFIG}.py", str(trained), device="cpu")
-    (found,) = inferencer(str(scenes / "positive image set/001.jpg"))["predictions"]
-    assert found["scores"] and all(map(math.isfinite, found["scores"]))
-
-
-def launch(script, *arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
-    environment = os.environ | {"PORT": port, "PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": ""}
-    subprocess.run(
-        [CHECKOUT / "tools" / script, *arguments], env=environment, check=True, timeout=300
-    )
-
-
-def test_two_processes_train_and_score_as_one_does(scenes, tmp_path):
-    launch("dist_train.sh", CONFIG, "2", *options(scenes, tmp_path))
-    checkpoint = str(tmp_path / "epoch_2.pth")
-    # Each rank takes half of the 8 images, in one batch.
-    assert saved(checkpoint)["meta"]["iter"] == 2
-    outputs = [tmp_path / "two.json", tmp_path / "one.json"]
-    common = ["--fp32", *options(scenes, tmp_path)]
-    launch("dist_test.sh", CONFIG, checkpoint, "2", "--out", str(outputs[0]), *common)
-    main(["test", CONFIG, checkpoint, "--out", str(outputs[1]), *common])
-    two, one = (sorted(row["score"] for row in json.loads(out.read_text())) for out in outputs)
-    assert one and two == pytest.approx(one, abs=1e-4)
+    whole = saved(trained)["state_dict"]
+    with pytest.raises(SystemExit, match="fits under half"):
+        train_from(whole)
+    train_from({key.removeprefix("backbone."): value for key, value in whole.items()})
 
 
-def test_mim_trains_a_config_given_by_name(scenes, tmp_path):
-    pytest.importorskip("mim")
-    command = [sys.executable, "-m", "mim", "train", "mmrsdet", f"{CONFIG}.py"]
-    subprocess.run([*command, *options(scenes, tmp_path)], cwd=tmp_path, check=True, timeout=300)
-    assert saved(tmp_path / "epoch_2.pth")["meta"]["epoch"] == 2
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_truncated_image_is_one_message(scenes, trained, tmp_path, workers):
+    image = shutil.copytree(scenes, tmp_path / "copy") / "positive image set/001.jpg"
+    os.truncate(image, image.stat().st_size // 2)
+    settings = options(tmp_path / "copy", tmp_path, f"test_dataloader.num_workers={workers}")
+    with pytest.raises(SystemExit, match=r"001\.jpg cannot be read as an image"):
+        main(["test", CONFIG, str(trained), "--split", "all", "--allow-fit-images", *settings])

@@ -1,5 +1,8 @@
 import os
 from collections import Counter
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -11,6 +14,14 @@ from mmengine.runner.checkpoint import CheckpointLoader
 
 from mmrsdet.compat.checkpoints import write_checkpoint
 from mmrsdet.errors import InputError
+
+
+class MakesAFolder:
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
 
 
 def load(path):
@@ -53,11 +64,7 @@ def test_safetensors_load(tmp_path):
 
 
 def test_code_in_a_checkpoint_is_refused_and_never_run(tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "made"),)
-
-    torch.save({"meta": MakesAFolder()}, tmp_path / "a.pth")
+    torch.save({"meta": MakesAFolder(tmp_path / "made")}, tmp_path / "a.pth")
     with pytest.raises(InputError, match=r"a.pth would run code \(posix.mkdir\)"):
         load(tmp_path / "a.pth")
     assert not (tmp_path / "made").exists()
@@ -80,3 +87,28 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         write_checkpoint({"meta": {"unwritable": lambda: None}}, str(path))
     assert os.listdir(tmp_path) == ["a.pth"]
     assert load(path)["meta"]["seed"] == 3
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """The address of `tmp_path` on loopback."""
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_download_runs_no_code_and_is_kept_only_if_it_loads(tmp_path, served):
+    torch.save({"meta": MakesAFolder(tmp_path / "made")}, tmp_path / "a.pth")
+    with pytest.raises(InputError, match=f"{served}/a.pth would run code"):
+        load(f"{served}/a.pth")
+    assert not (tmp_path / "made").exists()
+    torch.save(as_mmengine_builds_it(), tmp_path / "a.pth")
+    assert load(f"{served}/a.pth")["meta"]["seed"] == 3
+    (tmp_path / "a.pth").unlink()
+    assert load(f"{served}/a.pth")["meta"]["seed"] == 3
+    with pytest.raises(InputError, match="cannot download"):
+        load(f"{served}/b.pth")
