@@ -1,3 +1,3 @@
 #!/usr/bin/env bash
 usage="usage: dist_train.sh CONFIG PROCESSES [OPTIONS...]"
-exec bash "$(dirname "$0")/launch.sh" train "${2:?$usage}" "$1" "${@:3}"
+exec bash "$(dirname "$0")/launch.sh" pytorch train "${2:?$usage}" "$1" "${@:3}"

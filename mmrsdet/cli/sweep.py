@@ -7,6 +7,7 @@ from pathlib import Path
 from mmrsdet.cli.run_options import add_config_options, parse_settings
 from mmrsdet.errors import InputError
 from mmrsdet.files import write_atomically
+from mmrsdet.imports import import_plugin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +23,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run every combination of these values",
     )
     add_config_options(parser)
+    parser.add_argument(
+        "--slurm",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="submit a job a run, with options such as partition=gpu time=MINUTES gpus_per_node=1",
+    )
     parser.add_argument("--dry-run", action="store_true", help="list the runs and write nothing")
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import_plugin()
     from mmrsdet.engine.sweep_plan import plan
     from mmrsdet.sweeps.launch import launch
     from mmrsdet.sweeps.records import CONFIG, LOG, Record, read_record
+    from mmrsdet.sweeps.slurm import executor_for, launch_on_slurm
     from mmrsdet.sweeps.summary import save_summary
 
     if not all(0 <= seed < 2**32 for seed in arguments.seeds):
@@ -38,6 +47,8 @@ def run(arguments: argparse.Namespace) -> None:
         for key, values in parse_settings(arguments.grid).items()
     }
     options = parse_settings(arguments.cfg_options)
+    if arguments.slurm is not None:
+        slurm = executor_for(arguments.work_dir / "slurm", parse_settings(arguments.slurm))
     runs = plan(
         arguments.configs, arguments.seeds, grid, options, arguments.data_root, arguments.work_dir
     )
@@ -48,7 +59,15 @@ def run(arguments: argparse.Namespace) -> None:
     waiting = [each for each in runs if each.state != "finished"]
     for each in waiting:
         write_atomically(each.folder / CONFIG, runs[each].pretty_text)
-    for count, each in enumerate(launch(waiting, _devices()), 1):
+    if waiting:
+        print(
+            f"{len(waiting)} to run. Each writes its progress to {LOG} in its folder.", flush=True
+        )
+    if arguments.slurm is None:
+        ending = launch(waiting, _devices())
+    else:
+        ending = launch_on_slurm(waiting, slurm)
+    for count, each in enumerate(ending, 1):
         outcome = "finished" if each.state == "finished" else f"FAILED; see {each.folder / LOG}"
         print(f"[{count}/{len(waiting)}] {each.name}, seed {each.seed}: {outcome}", flush=True)
 

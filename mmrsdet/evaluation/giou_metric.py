@@ -60,6 +60,8 @@ class GIoUMetric(BaseMetric):
         backend_args: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
+        # "gpu" gathers over the process group on any device; "cpu" needs a shared file system.
+        kwargs.setdefault("collect_device", "cpu" if kwargs.get("collect_dir") else "gpu")
         super().__init__(**kwargs)
         if metric != "bbox" and list(metric) != ["bbox"]:
             raise InputError(f"GIoUMetric scores boxes only; keep a CocoMetric for {metric!r}.")

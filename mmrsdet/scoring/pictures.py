@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from mmrsdet.annotations.arrays import Detections, Truth
+from mmrsdet.annotations.pixels import decode
 from mmrsdet.drawing import draw_outcomes
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path
@@ -53,9 +53,7 @@ def save_pictures(
     ]
     written = []
     for position, path in images.items():
-        # Decoded as mmdet does, so that bit depth and orientation are as the model saw them.
-        content = np.fromfile(path, np.uint8)
-        pixels = cv2.imdecode(content, cv2.IMREAD_COLOR) if len(content) else None
+        pixels = decode(str(path))
         if pixels is None:
             raise InputError(f"{path} cannot be read as an image. Replace it, or --draw others.")
         for number, (name, detections) in enumerate(models.items()):

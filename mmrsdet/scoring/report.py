@@ -9,7 +9,7 @@ import msgspec
 
 from mmrsdet.scoring.bootstrap import Comparison, Difference
 from mmrsdet.scoring.scores import Scores
-from mmrsdet.scoring.tables import Table
+from mmrsdet.tables import Table
 
 FORMAT_VERSION = 1
 OVERLAP_NAMES = {"iou": "IoU", "giou": "GIoU"}

@@ -10,6 +10,13 @@ from queue import SimpleQueue
 from mmrsdet.sweeps.records import LOG, Run
 
 
+def run_in_own_process(run: Run, device: str | None = None) -> None:
+    environment = os.environ | ({} if device is None else {"CUDA_VISIBLE_DEVICES": device})
+    command = [sys.executable, "-m", "mmrsdet.engine.sweep_job", str(run.folder)]
+    with (run.folder / LOG).open("ab") as log:
+        subprocess.run(command, stdout=log, stderr=log, env=environment, check=False)
+
+
 def launch(runs: Sequence[Run], devices: Sequence[str | None]) -> Iterator[Run]:
     """Yield the runs as they end. A device is a GPU's id, or None to leave the choice open."""
     free: SimpleQueue[str | None] = SimpleQueue()
@@ -19,10 +26,7 @@ def launch(runs: Sequence[Run], devices: Sequence[str | None]) -> Iterator[Run]:
     def on_a_free_device(run: Run) -> Run:
         device = free.get()
         try:
-            environment = os.environ | ({} if device is None else {"CUDA_VISIBLE_DEVICES": device})
-            command = [sys.executable, "-m", "mmrsdet.engine.sweep_job", str(run.folder)]
-            with (run.folder / LOG).open("ab") as log:
-                subprocess.run(command, stdout=log, stderr=log, env=environment, check=False)
+            run_in_own_process(run, device)
         finally:
             free.put(device)
         return run

@@ -9,8 +9,8 @@ from mmrsdet.files import write_atomically
 from mmrsdet.scoring.figures import save_threshold_figure
 from mmrsdet.scoring.report import DEFINITIONS, paper_keys, percent
 from mmrsdet.scoring.scores import OVERLAPS
-from mmrsdet.scoring.tables import Table
 from mmrsdet.sweeps.records import Record
+from mmrsdet.tables import Table
 
 Rows = Mapping[str, Sequence[Record]]
 _FORMATS = {"markdown": "md", "csv": "csv", "latex": "tex"}
@@ -24,10 +24,10 @@ def summary_table(rows: Rows, baseline: str) -> Table:
         comparable = baseline in rows and records[0].test_split == rows[baseline][0].test_split
         difference = ""
         if comparable and name != baseline:
-            means = [_values(each, "iou/mAP").mean() for each in (records, rows[baseline])]
+            means = [values_of(each, "iou/mAP").mean() for each in (records, rows[baseline])]
             difference = percent(means[0] - means[1], "+")
         minutes = np.mean([record.training_seconds for record in records]) / 60
-        figures = [_mean_and_spread(_values(records, key)) for key in keys]
+        figures = [mean_and_spread(values_of(records, key)) for key in keys]
         size = f"{records[0].parameters / 1e6:.1f}"
         cells.append([name, *figures, difference, str(len(records)), size, f"{minutes:.1f}"])
     header = ["Config", *keys.values(), "IoU mAP gain", "Seeds", "Parameters (M)", "Minutes"]
@@ -40,18 +40,18 @@ def save_summary(rows: Rows, baseline: str, folder: Path) -> Table:
     for form, suffix in _FORMATS.items():
         write_atomically(folder / f"table.{suffix}", getattr(table, form)() + "\n")
     means = {
-        name: {key: float(_values(records, key).mean()) for key in records[0].metrics}
+        name: {key: float(values_of(records, key).mean()) for key in records[0].metrics}
         for name, records in rows.items()
     }
     save_threshold_figure(means, f"{_splits(rows)} Means over seeds.", folder)
     return table
 
 
-def _values(records: Sequence[Record], key: str) -> np.ndarray:
+def values_of(records: Sequence[Record], key: str) -> np.ndarray:
     return np.array([record.metrics.get(key) for record in records], float)
 
 
-def _mean_and_spread(values: np.ndarray) -> str:
+def mean_and_spread(values: np.ndarray) -> str:
     spread = f" ± {percent(values.std(ddof=1))}" if len(values) > 1 else ""
     return percent(values.mean()) + spread
 

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+
+from rich.cells import cell_len
 
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -20,13 +22,13 @@ class Table:
 
     header: list[str]
     rows: list[list[str]]
-    notes: list[str]
+    notes: Sequence[str] = ()
     # Row and column of the cells that Markdown and LaTeX set in bold.
     best: Collection[tuple[int, int]] = ()
 
     def text(self) -> str:
         lines = ["  ".join(row).rstrip() for row in _aligned(self._cells())]
-        lines.insert(1, "-" * max(map(len, lines)))
+        lines.insert(1, "-" * max(map(cell_len, lines)))
         return "\n".join([*lines, *map(_printable, self.notes)])
 
     def markdown(self) -> str:
@@ -40,7 +42,7 @@ class Table:
         output = io.StringIO()
         notes = ["notes", self._note(), *[""] * len(self.rows)]
         csv.writer(output, lineterminator="\n").writerows(
-            [_defuse_formula(cell) for cell in (*row, note)]
+            [defuse_formula(cell) for cell in (*row, note)]
             for row, note in zip(self._cells(), notes, strict=False)
         )
         return output.getvalue().rstrip("\n")
@@ -85,8 +87,14 @@ def _escape_latex(text: str) -> str:
 
 
 def _aligned(cells: list[list[str]]) -> list[list[str]]:
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return [[name.ljust(first), *map(str.rjust, figures, widths)] for name, *figures in cells]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    gaps = [
+        [" " * (w - cell_len(cell)) for cell, w in zip(row, widths, strict=True)] for row in cells
+    ]
+    return [
+        [row[0] + gap[0], *map(str.__add__, gap[1:], row[1:])]
+        for row, gap in zip(cells, gaps, strict=True)
+    ]
 
 
 def _escape_markdown(text: str) -> str:
@@ -94,6 +102,7 @@ def _escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_|<>&~$]|\](?=[(\[])", r"\\\g<0>", text)
 
 
-def _defuse_formula(cell: str) -> str:
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+def defuse_formula(cell: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    is_formula = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell) else cell

@@ -1,7 +1,7 @@
 import csv
 import io
 
-from mmrsdet.scoring.tables import Table
+from mmrsdet.tables import Table
 
 AWKWARD = Table(
     ["Method", "AP"],
@@ -35,3 +35,10 @@ def test_latex_escapes_names_and_notes():
     assert r"{[5\%] \& \textbackslash{}x\textasciicircum{}}" in latex
     assert r"\caption{Split: 100\% \#1.}" in latex
     assert r"\textbf{50.0} \\" in latex
+
+
+def test_wide_characters_keep_the_columns_straight():
+    assert Table(["name", "AP"], [["飞机", "1"]]).text().splitlines()[::2] == [
+        "name  AP",
+        "飞机   1",
+    ]
