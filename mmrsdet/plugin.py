@@ -8,9 +8,12 @@ import mmrsdet.datasets.transforms
 import mmrsdet.engine.hooks
 import mmrsdet.engine.leakage
 import mmrsdet.evaluation
+import mmrsdet.models.adaptive_pooling_head
 import mmrsdet.models.ensemble_detector
 import mmrsdet.models.ensemble_fusion
 import mmrsdet.models.fast.detector
 import mmrsdet.models.igiou_loss
+import mmrsdet.models.multi_view
 import mmrsdet.models.ssd_head
-import mmrsdet.models.standardised_deform  # noqa: F401
+import mmrsdet.models.standardised_deform
+import mmrsdet.models.timm_backbone  # noqa: F401

@@ -14,6 +14,8 @@ from mmrsdet.annotations.pixels import is_intact
 from mmrsdet.annotations.repair import UNREADABLE, describe_box
 from mmrsdet.annotations.select import select_images, stamp
 from mmrsdet.annotations.source import Reading, Source
+from mmrsdet.errors import InputError
+from mmrsdet.progress import progress_bar
 
 FORMAT_VERSION = 1
 DENSEST = 10
@@ -113,8 +115,17 @@ def _undecodable(reading: Reading) -> list[Finding]:
     reported = {each.file for each in reading.findings if each.fault is Fault.BROKEN_IMAGE}
     files = [file for file in reading.image_paths if file and file not in reported]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        faults = pool.map(_fault_of, files)
+        shown = progress_bar(faults, total=len(files), unit="image", delay=2, leave=False)
         return [
-            Finding(Fault.BROKEN_IMAGE, file, UNREADABLE)
-            for file, intact in zip(files, pool.map(is_intact, files), strict=True)
-            if not intact
+            Finding(Fault.BROKEN_IMAGE, file, fault)
+            for fault, file in zip(shown, files, strict=True)
+            if fault
         ]
+
+
+def _fault_of(image: str) -> str | None:
+    try:
+        return None if is_intact(image) else UNREADABLE
+    except InputError as error:
+        return str(error).removeprefix(image).strip()

@@ -25,7 +25,7 @@ from mmrsdet.annotations.coco_entries import (
     plain_id,
 )
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath, write_atomically
+from mmrsdet.files import StrPath, refuse_larger, write_atomically
 
 TruthSource = StrPath | Mapping[str, Any]
 # An array's rows are image_id, x, y, width, height, score and category_id, as in pycocotools.
@@ -33,6 +33,10 @@ ResultsSource = StrPath | Sequence[Mapping[str, Any]] | NDArray[Any]
 
 _Side = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
 _BYTES_WORTH_MAPPING = 1_000_000
+# Some 30 million detections.
+MAX_JSON_MIB = 4096
+# Scoring keeps 65 KB of curves for each.
+MAX_CATEGORIES = 25_000
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -63,6 +67,8 @@ def read_truth(source: TruthSource) -> Truth:
     """Read COCO truth. As in pycocotools, `iscrowd` alone marks a box as not to be counted."""
     name = _name(source, "truth")
     content = _parse_truth(_load(source), name)
+    if len(content.categories) > MAX_CATEGORIES:
+        raise InputError(f"{name} has over {MAX_CATEGORIES:,} categories. Leave out unused ones.")
     image_ids = [plain_id(image.id) for image in content.images]
     category_ids = [plain_id(category.id) for category in content.categories]
     for kind, ids in (("images", image_ids), ("categories", category_ids)):
@@ -189,7 +195,9 @@ def _load(source: Any) -> Any:
     if not isinstance(source, str | os.PathLike):
         return source
     with open(source, "rb") as file:
-        if os.fstat(file.fileno()).st_size < _BYTES_WORTH_MAPPING:
+        size = os.fstat(file.fileno()).st_size
+        refuse_larger(source, size, MAX_JSON_MIB, "divide it by images")
+        if size < _BYTES_WORTH_MAPPING:
             return file.read()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 

@@ -6,6 +6,7 @@ from itertools import islice, zip_longest
 import numpy as np
 from PIL import Image, ImageDraw
 
+from mmrsdet.annotations.images import MAX_PIXELS
 from mmrsdet.annotations.pixels import decode
 from mmrsdet.annotations.select import first_boxes
 from mmrsdet.annotations.source import Reading
@@ -43,7 +44,8 @@ def _examples(reading: Reading) -> Iterator[int]:
 
 
 def _cell(reading: Reading, image: int, first: list[int]) -> Image.Image | None:
-    pixels = decode(reading.image_paths[image] or "")
+    fits = reading.truth.image_sizes[image].prod(dtype=np.int64) <= MAX_PIXELS
+    pixels = decode(reading.image_paths[image] or "") if fits else None
     if pixels is None:
         return None
     picture = Image.fromarray(np.ascontiguousarray(pixels[..., ::-1]))

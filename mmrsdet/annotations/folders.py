@@ -1,5 +1,6 @@
 """Finding a dataset's folders and files on disk."""
 
+import io
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -7,9 +8,12 @@ from pathlib import Path
 
 from mmrsdet.annotations.names import plain
 from mmrsdet.errors import InputError
+from mmrsdet.files import read_limited
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
 SEARCH_DEPTH = 3
+# A million paths, or two million boxes.
+MAX_TEXT_MIB = 64
 
 
 def prefix_of(folder: Path) -> str:
@@ -79,10 +83,10 @@ def files_by_stem(folders: Iterable[Path], suffixes: frozenset[str]) -> dict[str
 def text_lines(file: str | Path) -> Iterable[tuple[int, str]]:
     """The lines of a text file, numbered from 1, without empty rows and # comments."""
     try:
-        text = Path(file).read_text(encoding="utf-8-sig")
+        text = read_limited(file, MAX_TEXT_MIB).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
     if "\0" in text:
         raise InputError(f"{file} is not UTF-8 text; save it as UTF-8")
-    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    lines = enumerate(map(str.strip, io.StringIO(text, newline=None)), 1)
     return [(number, line) for number, line in lines if line.strip(',;"') and line[0] != "#"]

@@ -10,6 +10,19 @@ from pathlib import Path
 import imagesize
 from PIL import ExifTags, Image
 
+from mmrsdet.errors import InputError
+
+# For an image that is decoded whole: 1.2 GB of pixels.
+MAX_PIXELS = 20_000**2
+
+
+def refuse_too_many_pixels(file: str, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{file} is {width:,} x {height:,}, over the limit of {MAX_PIXELS:,} pixels; cut it "
+            "into tiles, or use `mmrsdet detect`, which reads it in windows"
+        )
+
 
 def image_size(file: str) -> tuple[int, int] | None:
     """Width and height as OpenCV will decode them, after any EXIF rotation; None if unreadable."""

@@ -10,9 +10,10 @@ from lxml import etree
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.per_image import Labels
 from mmrsdet.errors import InputError
+from mmrsdet.files import refuse_larger
 
 # Over 100,000 objects; DIOR's largest file is 0.1 MB.
-MAX_BYTES = 32 * 2**20
+MAX_MIB = 32
 MAX_COORDINATE = 1e9
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -42,11 +43,7 @@ def read_xml(file: str, classes: Classes) -> Labels:
     descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     try:
         length = os.fstat(descriptor).st_size
-        if length > MAX_BYTES:
-            raise InputError(
-                f"{file} is larger than {MAX_BYTES >> 20} MiB, the limit for one image's labels; "
-                "cut the image and its labels into tiles"
-            )
+        refuse_larger(file, length, MAX_MIB, "cut the image and its labels into tiles")
         content = os.read(descriptor, length)
     finally:
         os.close(descriptor)

@@ -11,6 +11,7 @@ from mmengine.logging import print_log
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.findings import summarise
+from mmrsdet.annotations.images import refuse_too_many_pixels
 from mmrsdet.annotations.select import first_boxes, select_images, stamp
 from mmrsdet.annotations.source import Source
 from mmrsdet.errors import InputError
@@ -80,6 +81,8 @@ class TruthDataset(BaseDetDataset):
                 f"none of the {len(truth.image_ids):,} images of the split {truth.split} is in "
                 f"{self.data_root} (the first is {truth.image_files[0]}); unpack them there"
             )
+        largest = present[truth.image_sizes[present].prod(axis=1, dtype=np.int64).argmax()]
+        refuse_too_many_pixels(truth.image_files[largest], *truth.image_sizes[largest].tolist())
         median = np.median(truth.image_sizes[present], axis=0)
         self._metainfo["image_size"] = tuple(median.astype(int).tolist())
         self._first_box = first_boxes(truth)

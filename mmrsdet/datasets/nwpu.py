@@ -1,11 +1,14 @@
 """NWPU VHR-10 for mmdet."""
 
+from pathlib import Path
 from typing import Any, ClassVar
 
 from mmdet.registry import DATASETS
 
+from mmrsdet.annotations.masks import polygons_of_boxes
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.datasets.base import TruthDataset
+from mmrsdet.errors import InputError
 
 
 @DATASETS.register_module()
@@ -13,15 +16,41 @@ class NWPUDataset(TruthDataset):
     """NWPU VHR-10 (Cheng, Han, Zhou and Guo): 650 images with 3,896 boxes in ten classes.
 
     The splits are fixed lists, 20-20-60 by default. `negatives=True` adds the 150 images that
-    hold no object, which the papers' protocols leave out.
+    hold no object, which the papers' protocols leave out. `masks` names a COCO file of polygons,
+    in `data_root` or the folder above it, from which each box takes its mask.
     """
 
     SOURCE = NWPU
     METAINFO: ClassVar = {"classes": NWPU.CLASSES}
 
-    def __init__(self, *args: Any, negatives: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, negatives: bool = False, masks: str | None = None, **kwargs: Any
+    ) -> None:
         self.negatives = negatives
+        self.masks = masks
         super().__init__(*args, **kwargs)
 
     def source_options(self) -> dict[str, Any]:
         return super().source_options() | {"negatives": self.negatives}
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        samples = super().load_data_list()
+        if self.masks:
+            self._polygons = polygons_of_boxes(self._whole, self._find(self.masks))
+        return samples
+
+    def get_data_info(self, idx: int) -> dict[str, Any]:
+        sample = super().get_data_info(idx)
+        if self.masks:
+            first = self._first_box[self.data_list[idx]["position"]]
+            for row, instance in enumerate(sample["instances"], first):
+                # LoadAnnotations ignores an instance whose list is empty.
+                instance["mask"] = self._polygons.get(row, [])
+        return sample
+
+    def _find(self, name: str) -> Path:
+        root = Path(self.data_root)
+        for path in (root / name, root.absolute().parent / name):
+            if path.is_file():
+                return path
+        raise InputError(f"{root / name} is missing; data/README.md says where to get the masks")

@@ -6,10 +6,8 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
-import torch
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
-from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
 
 from mmrsdet.annotations.arrays import Detections
@@ -19,6 +17,7 @@ from mmrsdet.ensemble.classes import match_classes
 from mmrsdet.ensemble.results import Categories, Results
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.models.instances import to_detections, to_instances
 
 
 @MODELS.register_module()
@@ -94,14 +93,8 @@ class WeightedBoxEnsemble:
         fused = self.ensemble.fuse(
             {name: self._read(name, sample.pred_instances) for name, sample in samples.items()}
         )
-        fused = fused.select(np.argsort(-fused.score, kind="stable"))
         output = samples[min(samples)].clone()
-        device = output.pred_instances.scores.device
-        output.pred_instances = InstanceData(
-            bboxes=torch.as_tensor(fused.corners, dtype=torch.float32, device=device),
-            scores=torch.as_tensor(fused.score, dtype=torch.float32, device=device),
-            labels=torch.as_tensor(fused.label, dtype=torch.int64, device=device),
-        )
+        output.pred_instances = to_instances(fused, output.pred_instances.scores.device)
         # GIoUMetric refuses to score an image with this mark.
         file = PureWindowsPath(output.get("img_path") or "").name if self._fit_files else ""
         if file in self._fit_files or output.get("img_id") in self._nameless_fit_ids:
@@ -109,14 +102,8 @@ class WeightedBoxEnsemble:
         return output
 
     def _read(self, name: str, instances: InstanceData) -> Detections:
-        corners = get_box_tensor(instances.bboxes).double().numpy(force=True).reshape(-1, 4)
-        label = instances.labels.numpy(force=True).astype(np.int32)
-        detections = Detections(
-            image=np.zeros(len(label), np.int32),
-            label=label,
-            xywh=np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]),
-            score=instances.scores.double().numpy(force=True),
-        )
+        detections = to_detections(instances)
+        label = detections.label
         if len(label) and not 0 <= label.min() <= label.max() < (len(self.classes) or np.inf):
             raise InputError(
                 f"model {name!r} predicts labels from {label.min()} to {label.max()}, but the "

@@ -97,7 +97,7 @@ def test_entities_are_refused(tmp_path, encoding):
 def test_files_past_the_limit_are_refused(tmp_path):
     file = write(tmp_path / "a.xml", CLEAN)
     with file.open("ab") as stream:
-        stream.truncate(reader.MAX_BYTES + 1)
+        stream.truncate((reader.MAX_MIB << 20) + 1)
     with pytest.raises(InputError, match="larger than 32 MiB"):
         reader.read_xml(str(file), CLASSES)
 

@@ -1,14 +1,16 @@
 import pytest
 import torch
+from mmdet.registry import MODELS
 
 from mmrsdet.engine import runs
 from mmrsdet.engine.config import read_config, set_data_root
 
 ARMS = ["fpn", "fpn-mlff", "fpn-giou", "fpn-igiou", "fpn-mlff-giou", "fpn-mlff-igiou"]
+BASELINES = ["faster-rcnn-c4", "panet", "mask-rcnn", "fpn-giou12", "fpn-mlff-sum"]
 
 
-@pytest.mark.parametrize("arm", ARMS)
-def test_each_r50_arm_takes_optimiser_steps_on_nwpu(arm, real_data, tmp_path):
+@pytest.mark.parametrize("arm", ARMS + BASELINES)
+def test_each_r50_config_takes_optimiser_steps_on_nwpu(arm, real_data, tmp_path):
     settings = {
         "work_dir": str(tmp_path),
         "train_cfg.max_epochs": 1,
@@ -25,3 +27,5 @@ def test_each_r50_arm_takes_optimiser_steps_on_nwpu(arm, real_data, tmp_path):
     assert all(momentum.isfinite().all() for momentum in momenta)
     (box_regressor_bias,) = (momentum for momentum in momenta if momentum.shape == (40,))
     assert box_regressor_bias.any()
+    # A layer with no gradient has no state, and would stop a distributed run.
+    assert len(momenta) == sum(p.requires_grad for p in MODELS.build(config.model).parameters())

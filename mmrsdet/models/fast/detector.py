@@ -9,6 +9,7 @@ from mmdet.models import (
     BaseRoIExtractor,
     BBoxHead,
     FCNMaskHead,
+    ResLayer,
     ResNet,
     RPNHead,
     SingleRoIExtractor,
@@ -47,7 +48,7 @@ _REPLACEMENTS: dict[type, tuple[type, Callable[[Any], bool]]] = {
     SingleRoIExtractor: (GatheringRoIExtractor, uses_average_roi_align),
     MaxIoUAssigner: (StreamingAssigner, StreamingAssigner.can_replace),
 }
-_HEADS = (AnchorHead, AnchorFreeHead, BBoxHead, FCNMaskHead)
+_HEADS = (AnchorHead, AnchorFreeHead, BBoxHead, FCNMaskHead, ResLayer)
 
 
 @MODELS.register_module(name="FastDetector")

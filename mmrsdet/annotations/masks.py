@@ -1,0 +1,70 @@
+"""Polygons from a second labelling of the same images, matched to the dataset's own boxes."""
+
+from collections import defaultdict
+from pathlib import Path, PureWindowsPath
+
+import msgspec
+import numpy as np
+from pycocotools.mask import iou
+from scipy.optimize import linear_sum_assignment
+
+from mmrsdet.annotations.arrays import Id, Truth
+from mmrsdet.annotations.coco import MAX_JSON_MIB
+from mmrsdet.annotations.coco_entries import parse
+from mmrsdet.annotations.names import plain
+from mmrsdet.errors import InputError
+from mmrsdet.files import read_limited
+
+# Two people's boxes around one small object can overlap this little.
+MIN_IOU = 0.3
+
+Polygons = list[list[float]]
+
+
+class _Image(msgspec.Struct):
+    id: Id
+    file_name: str
+
+
+class _Category(msgspec.Struct):
+    id: Id
+    name: str
+
+
+class _Outline(msgspec.Struct):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+    segmentation: Polygons
+
+
+class _File(msgspec.Struct):
+    images: list[_Image]
+    categories: list[_Category]
+    annotations: list[_Outline]
+
+
+def polygons_of_boxes(truth: Truth, path: Path) -> dict[int, Polygons]:
+    """By row of `truth`. Images are matched by file name and classes by name."""
+    content = parse(read_limited(path, MAX_JSON_MIB), _File, str(path), "COCO JSON with polygons")
+    images = {image.id: PureWindowsPath(image.file_name).stem for image in content.images}
+    classes = {category.id: plain(category.name) for category in content.categories}
+    outlines, boxes = defaultdict(list), defaultdict(list)
+    for outline in content.annotations:
+        outlines[images.get(outline.image_id), classes.get(outline.category_id)].append(outline)
+    for row, (image, label) in enumerate(zip(truth.image, truth.label, strict=True)):
+        boxes[Path(truth.image_files[image]).stem, plain(truth.classes[label])].append(row)
+    polygons = {}
+    for group in boxes.keys() & outlines.keys():
+        rows, drawn = boxes[group], outlines[group]
+        overlaps = iou(truth.xywh[rows], np.array([each.bbox for each in drawn]), [0] * len(drawn))
+        overlaps = np.where(overlaps >= MIN_IOU, overlaps, 0)
+        for box, match in zip(*linear_sum_assignment(overlaps, maximize=True), strict=True):
+            if overlaps[box, match]:
+                polygons[rows[box]] = drawn[match].segmentation
+    if 2 * len(polygons) < len(truth):
+        raise InputError(
+            f"{path} has masks for only {len(polygons):,} of the {len(truth):,} boxes of "
+            f"{truth.split}; give the masks of these images"
+        )
+    return polygons
