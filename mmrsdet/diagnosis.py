@@ -4,6 +4,7 @@ import platform
 import warnings
 from collections.abc import Callable, Iterator
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ _REMEDIES = {
     "torchvision": "the two must match: pip install --force-reinstall torch torchvision",
     "cv2": "without libGL: pip install --force-reinstall --no-deps opencv-python-headless",
     "pkg_resources": "pip install 'setuptools>=77,<82'",
-    "mmengine": "pip install 'mmengine>=0.10.7,<1'",
+    "mmengine": "pip install 'mmengine>=0.10.7,<1' mmdet==3.3.0 mmcv-lite==2.1.0",
     "mmcv": LITE,
     "mmdet": f"pip install mmdet==3.3.0; it needs an mmcv below 2.2: {LITE}",
     "mmrsdet.plugin": f"a compiled mmcv must be built for this torch; or use none: {LITE}",
@@ -71,13 +72,18 @@ def _operators() -> Iterator[Finding]:
 
 
 def _mim() -> Finding:
-    try:
-        version = metadata.version("openmim")
-    except metadata.PackageNotFoundError:
+    if not find_spec("mim"):
         return Finding("mim", "not installed (optional)")
     from mim.utils import get_installed_path, is_installed
 
-    if is_installed("mmrsdet") and Path(get_installed_path("mmrsdet"), ".mim", "tools").is_dir():
+    is_fork = any(metadata.distributions(name="onedl-mim"))
+    version = metadata.version("onedl-mim" if is_fork else "openmim")
+    root = Path(get_installed_path("mmrsdet")) if is_installed("mmrsdet") else None
+    if root and any((home / "tools/train.py").is_file() for home in (root / ".mim", root)):
         return Finding("mim", version)
     remedy = "for an editable install, run `python tools/show_to_mim.py` in the checkout"
+    if is_fork:
+        remedy = (
+            "the fork looks in the wrong folder: pip uninstall onedl-mim && pip install openmim"
+        )
     return Finding("mim", f"{version} cannot find mmrsdet's tools", remedy)

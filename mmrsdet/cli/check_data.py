@@ -73,6 +73,8 @@ def _describe(report: dict[str, Any]) -> list[str]:
 
 
 def _table(report: dict[str, Any]) -> str:
+    from mmrsdet.tables import Table
+
     columns = [*report["splits"].values(), report]
 
     def sides(sizes: dict[str, float] | None) -> list[str]:
@@ -80,10 +82,7 @@ def _table(report: dict[str, Any]) -> str:
 
     rows = [["", *report["splits"], "all", "min px", "median", "max"]]
     for name, sizes in report["box_sizes_by_class"].items():
-        title = name if name.isprintable() else repr(name)
-        rows.append([title, *(f"{column['classes'][name]:,}" for column in columns), *sides(sizes)])
+        rows.append([name, *(f"{column['classes'][name]:,}" for column in columns), *sides(sizes)])
     for key, sizes in (("boxes", report["box_sizes"]), ("ignored_boxes", None), ("images", None)):
         rows.append([key.replace("_", " "), *(f"{c[key]:,}" for c in columns), *sides(sizes)])
-    width = max(len(row[0]) for row in rows)
-    lines = (row[0].ljust(width) + "".join(cell.rjust(9) for cell in row[1:]) for row in rows)
-    return "\n".join(map(str.rstrip, lines))
+    return Table(rows[0], rows[1:]).text()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from mmrsdet.annotations.splits import PROTOCOLS
 from mmrsdet.errors import InputError
+from mmrsdet.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from mmrsdet.annotations.source import Source
@@ -52,5 +53,4 @@ def check_output(output: Path, source: "Source") -> None:
         raise InputError(f"{output} is a folder; give the name of a file to write")
     inputs = {*source.label_files.values(), *source.image_files.values()}
     name = output.resolve().name
-    if output.exists() and any(file.endswith(name) and output.samefile(file) for file in inputs):
-        raise InputError(f"{output} is one of the dataset's own files; write to another")
+    refuse_overwriting(output, (file for file in inputs if file.endswith(name)))

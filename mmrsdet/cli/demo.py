@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from mmrsdet.imports import import_plugin
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-root", metavar="DIR", help="NWPU VHR-10; default: drawn scenes")
@@ -16,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import_plugin()
     from mmrsdet.engine.demo import run_demo
 
     run_demo(arguments.work_dir, arguments.data_root)

@@ -5,6 +5,7 @@ import os
 import sys
 
 from mmrsdet.errors import InputError
+from mmrsdet.imports import import_plugin
 from mmrsdet.scenes.options import SceneOptions
 
 
@@ -80,6 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
 
     # Only now, so that a mistyped path does not wait for torch.
+    import_plugin()
     from mmrsdet.engine.scene_detector import run_batch
 
     report = run_batch(

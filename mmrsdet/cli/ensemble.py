@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmrsdet.errors import InputError
+from mmrsdet.files import refuse_overwriting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,9 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     results, categories = _by_name(arguments.results), _by_name(arguments.categories)
     source = arguments.truth if arguments.action == "fit" else arguments.ensemble
-    for path in filter(None, [source, *results.values(), *categories.values()]):
-        if arguments.out.exists() and arguments.out.samefile(path):
-            raise InputError(f"--out would overwrite the input {path}; choose another name")
+    refuse_overwriting(
+        arguments.out, filter(None, [source, *results.values(), *categories.values()])
+    )
     thresholds = {
         name: getattr(arguments, name)
         for name in ("iou_threshold", "lone_threshold")

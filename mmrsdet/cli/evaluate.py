@@ -1,7 +1,6 @@
 """`mmrsdet evaluate`: score COCO results files, compare them and draw them."""
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -11,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmrsdet.errors import InputError
-from mmrsdet.files import write_atomically
+from mmrsdet.files import refuse_overwriting, write_atomically
+from mmrsdet.imports import without_collection
 
 if TYPE_CHECKING:
     from mmrsdet.annotations.arrays import Detections, Truth
@@ -72,14 +72,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     files = _name_files(arguments.results)
     _check(arguments, [arguments.truth, *files.values()])
-    # Collecting among the objects of Numba's start-up, and again at exit, costs time and
-    # frees next to nothing.
-    gc.disable()
-    try:
+    with without_collection():
         truth, models = _read_while_numba_starts(arguments, files)
-    finally:
-        gc.freeze()
-        gc.enable()
 
     from mmrsdet.scoring import compare, report
 
@@ -138,8 +132,8 @@ def _check(arguments: argparse.Namespace, inputs: list[Path]) -> None:
         raise InputError("--draw needs --images, the folder that holds them.")
     if not 0 <= arguments.resamples <= _MOST_RESAMPLES or arguments.seed < 0:
         raise InputError(f"Give --resamples from 0 to {_MOST_RESAMPLES}, and --seed from 0.")
-    if arguments.out and arguments.out.exists() and any(map(arguments.out.samefile, inputs)):
-        raise InputError(f"--out {arguments.out} is one of the inputs. Choose another name.")
+    if arguments.out:
+        refuse_overwriting(arguments.out, inputs)
 
 
 def _read_while_numba_starts(

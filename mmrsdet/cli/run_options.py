@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 from mmrsdet.errors import InputError
+from mmrsdet.imports import import_plugin
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -32,6 +33,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 
 def configure(arguments: argparse.Namespace) -> "Config":
+    import_plugin()
     from mmrsdet.engine.config import force_fp32, read_config, set_data_root
 
     os.environ.setdefault("LOCAL_RANK", arguments.local_rank)

@@ -27,6 +27,11 @@ def load_detector(
     fit the config are refused, where mmdet would warn and leave those layers random. Only a
     model that loads its own weights, as an ensemble does, needs no checkpoint.
     """
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).split(". ")[0]
+        raise InputError(f"cannot use the device {device!r} ({reason}); try cpu") from error
     config = read_config(config)
     skip_pretrained_weights(config)
     saved = {} if checkpoint is None else CheckpointLoader.load_checkpoint(str(checkpoint), "cpu")

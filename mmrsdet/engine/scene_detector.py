@@ -67,13 +67,6 @@ def run_batch(
         force_fp32(config)
     if device in (None, "cuda") and "LOCAL_RANK" in os.environ and torch.cuda.is_available():
         device = f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:
-        reason = str(error).split(". ")[0]
-        raise InputError(
-            f"cannot use the device {device!r} ({reason}); try --device cpu"
-        ) from error
     detector = tile_detector(load_detector(config, checkpoint, device), batch.options.tile)
     with _ranks() as ranks:
         return batch.run(detector, ranks, progress)

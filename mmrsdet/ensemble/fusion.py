@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import msgspec
 
@@ -11,9 +10,11 @@ from mmrsdet.ensemble.calibrated import CalibratedRule
 from mmrsdet.ensemble.clusters import IOU_THRESHOLD, check_iou_threshold, find_clusters
 from mmrsdet.ensemble.paper import LONE_THRESHOLD, PaperRule
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath, write_atomically
+from mmrsdet.files import StrPath, read_limited, write_atomically
 
 FORMAT_VERSION = 1
+# The names of a few million images.
+MAX_MIB = 256
 
 Rule = PaperRule | CalibratedRule
 
@@ -57,9 +58,9 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     @classmethod
     def load(cls, path: StrPath) -> "Ensemble":
-
+        text = read_limited(path, MAX_MIB)
         try:
-            content = json.loads(Path(path).read_bytes(), parse_constant=str)
+            content = json.loads(text, parse_constant=str)
             version = msgspec.convert(content, _Header).format_version
             if version <= FORMAT_VERSION:
                 return msgspec.convert(content, cls)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mmrsdet.ensemble.fitting import Row
+from mmrsdet.tables import Table
 
 # The last is what the ensemble paper calls mAP.
 COLUMNS = {"mAP": "iou/mAP", "AP50": "iou/AP50", "AP50 all-point": "iou/AP50_all_point"}
@@ -15,7 +16,4 @@ def format_rows(rows: Sequence[Row], names: Sequence[str]) -> str:
         weights = " : ".join(f"{round(row.weights[name], 3):g}" for name in names if row.weights)
         scores = [f"{100 * row.metrics[k]:.1f}" if row.metrics else "-" for k in COLUMNS.values()]
         lines.append([row.title, weights if row.metrics else "too little data", *scores])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = "<<" + ">" * len(COLUMNS)
-    template = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
-    return "\n".join(template.format(*line) for line in lines)
+    return Table(lines[0], lines[1:]).text()

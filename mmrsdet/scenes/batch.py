@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ from typing import Any
 
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
-from tqdm import tqdm
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path
+from mmrsdet.progress import progress_bar
 from mmrsdet.scenes.coco_results import CocoWriter
 from mmrsdet.scenes.detector import TileDetector
 from mmrsdet.scenes.journal import Journal, load_record, save_record
@@ -138,10 +137,7 @@ class Batch:
         progress: bool,
     ) -> dict[Path, str]:
         failures = {}
-        # A log file keeps every redrawing of the bar.
-        interval = 0.1 if sys.stderr.isatty() else 30
-        style = dict(unit="tile", position=ranks.rank, mininterval=interval, maxinterval=interval)
-        with tqdm(total=0, disable=not progress, **style) as bar:
+        with progress_bar(total=0, disable=not progress, unit="tile", position=ranks.rank) as bar:
 
             def on_progress(planned: int, done: int) -> None:
                 bar.total += planned

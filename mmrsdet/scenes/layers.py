@@ -16,6 +16,7 @@ from shapely.affinity import translate
 
 from mmrsdet.scenes.georeference import Points, rings_of
 from mmrsdet.scenes.scene import SceneDetections
+from mmrsdet.tables import defuse_formula
 
 FIELDS = ("class", "score", "source", "x_min", "y_min", "x_max", "y_max")
 # A tenth of a millimetre.
@@ -106,9 +107,7 @@ def _rows(scene: SceneDetections) -> Iterator[tuple[Any, ...]]:
 
 
 def _as_text(cell: Any) -> Any:
-    """Keep a spreadsheet from running a name as a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+    return defuse_formula(cell) if isinstance(cell, str) else cell
 
 
 def _polygons(rings: Points) -> NDArray:

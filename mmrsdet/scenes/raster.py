@@ -25,6 +25,7 @@ from mmrsdet.scenes.tiling import Window
 # The stretch is fitted to an even grid of about this many pixels a side.
 SAMPLE_SIDE = 1024
 CACHE_BYTES = (32 << 20, 1 << 30)
+MAX_BLOCK_BYTES = 2 << 30
 
 
 @contextmanager
@@ -38,6 +39,14 @@ def open_raster(path: Path, allow_remote: bool = False) -> Iterator[DatasetReade
         with raster:
             if any(dtype.startswith("complex") for dtype in raster.dtypes):
                 raise InputError("it holds complex numbers; convert it to amplitude first")
+            pixel_bytes = sum(np.dtype(dtype).itemsize for dtype in raster.dtypes)
+            if any(
+                math.prod(shape) * pixel_bytes > MAX_BLOCK_BYTES for shape in raster.block_shapes
+            ):
+                raise InputError(
+                    f"its blocks are over {MAX_BLOCK_BYTES >> 30} GiB, and each is read whole; "
+                    "tile it with gdal_translate -co TILED=YES"
+                )
             yield raster
 
 
@@ -73,6 +82,9 @@ class Colours:
             self.limits = np.tile(np.array(options.value_range)[:, None], len(self.bands))
         elif raster.dtypes[first] != "uint8":
             self.limits = stretch_limits(self._sample())
+        elif bits := raster.tags(first + 1, "IMAGE_STRUCTURE").get("NBITS"):
+            # GDAL leaves values of fewer bits as they are, where mmdet's reader widens them.
+            self.limits = np.tile([[0.0], [2 ** int(bits) - 1]], len(self.bands))
 
     def read(self, window: RasterWindow, size: tuple[int, int]) -> Pixels | None:
         """The window, averaged down to `size` (width, height); None if it is all nodata."""

@@ -29,8 +29,9 @@ from mmrsdet.scenes.tiling import Tiling
 DEFAULT_MIN_SCORE = 0.3
 MAX_ENLARGEMENT = 16
 MAX_REDUCTION = 256
-# The longest side, after resampling.
+# Both after resampling.
 MAX_SIDE = 1_000_000
+MAX_PIXELS = 250_000_000_000
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,10 @@ def _scale(
             f"{MAX_ENLARGEMENT}; check --scale, or --gsd, which is in metres"
         )
     scale = scale * detector.scale
-    if (scale * raster.shape[::-1]).max() > MAX_SIDE:
-        raise InputError(f"it is over {MAX_SIDE:,} pixels across; cut it into several scenes")
+    size = scale * raster.shape[::-1]
+    if size.max() > MAX_SIDE or size.prod() > MAX_PIXELS:
+        raise InputError(
+            f"it is over {MAX_SIDE:,} pixels across, or {MAX_PIXELS:,} in all; cut it into several "
+            "scenes"
+        )
     return scale

@@ -7,10 +7,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath
+from mmrsdet.files import StrPath, refuse_larger
 
 SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".jpg", ".jpeg", ".png", ".bmp", ".webp")
 DRIVERS = ("GTiff", "VRT", "JP2OpenJPEG", "JPEG", "PNG", "BMP", "WEBP")
+# A mosaic of about 200,000 three-band files.
+MAX_VRT_MIB = 256
 
 # A URL, one of GDAL's network file systems, or a connection string of one of its web drivers.
 REMOTE = re.compile(
@@ -74,7 +76,7 @@ def source_files(path: Path, allow_remote: bool) -> list[Path]:
                 continue
             # Either may be meant, as the relativeToVRT attribute says.
             for source in ((file.parent / name).resolve(), Path(name).resolve()):
-                if source not in seen and source.is_file():
+                if source not in seen and os.path.isfile(source):
                     seen.add(source)
                     files.append(source)
     return files
@@ -97,6 +99,7 @@ def _named_sources(path: Path) -> list[str]:
     with path.open("rb") as file:
         if not file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
             return []
+    refuse_larger(path, path.stat().st_size, MAX_VRT_MIB, "divide it into several")
     try:
         elements = ElementTree.parse(path).iter()
     except ElementTree.ParseError as error:

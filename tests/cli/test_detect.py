@@ -48,7 +48,7 @@ def test_options_reach_the_scenes(tmp_path, command, options, name, capsys):
         ("--gsd 0", "positive"),
         ("--gsd 1 --scale 2", "give one of them"),
         ("--range 9 3", "a greater one"),
-        ("--device gpu", "try --device cpu"),
+        ("--device gpu", "try cpu"),
         ("--overlap 500", "half a tile"),
         ("--gsd 0.0001", "3 of 3 scenes failed"),
     ],

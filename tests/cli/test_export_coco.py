@@ -30,7 +30,7 @@ def test_dior_exports_from_labels_alone(tmp_path, capsys):
 def test_the_labels_are_never_overwritten(tmp_path):
     file = coco(tmp_path / "a.json", {"1.jpg": "car"}, {"car": 1})
     before = file.read_bytes()
-    with pytest.raises(SystemExit, match="dataset's own files"):
+    with pytest.raises(SystemExit, match="one of the inputs"):
         main(["export-coco", "coco", str(tmp_path), "--split", "all", "--out", str(file)])
     assert file.read_bytes() == before
 

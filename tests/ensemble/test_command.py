@@ -140,7 +140,7 @@ def test_mistakes_get_a_message_and_write_nothing(command, message):
 
 def test_an_input_is_never_overwritten():
     before = read("good_test.json")
-    with pytest.raises(SystemExit, match="would overwrite"):
+    with pytest.raises(SystemExit, match="one of the inputs"):
         ensemble(f"apply {WEIGHTS} {TEST} --out ./good_test.json")
     assert read("good_test.json") == before
 

@@ -161,3 +161,12 @@ def test_a_photograph_is_turned_upright_as_opencv_turns_it(tmp_path, orientation
     assert_same_boxes(scene.found.boxes, expected)
     x, y = expected.reshape(2, 2).mean(axis=0).astype(int)
     assert cv2.imread(str(preview))[y, x, 2] > 200
+
+
+@pytest.mark.parametrize("bits", [1, 4])
+def test_a_png_of_few_bits_reads_as_mmdet_reads_it(tmp_path, bits):
+    values = np.arange(1, 65, dtype=np.uint8).reshape(8, 8) % 2**bits
+    path = write_raster(tmp_path / "few.png", values, "PNG", nbits=bits)
+    with open_raster(path) as raster:
+        seen = Resampled(Colours(raster, SceneOptions()), np.ones(2)).read((0, 0, 8, 8))
+    np.testing.assert_array_equal(seen, cv2.imread(str(path)))

@@ -1,0 +1,133 @@
+"""Damaged copies of good files are read or refused with a message, and never crash a parser.
+
+MMRSDET_FUZZ sets the number of copies for each parser.
+"""
+
+import json
+import os
+import random
+import re
+
+import pytest
+
+from mmrsdet.annotations.coco import read_results, read_truth
+from mmrsdet.annotations.coco_folder import COCO
+from mmrsdet.annotations.masks import polygons_of_boxes
+from mmrsdet.annotations.names import Classes
+from mmrsdet.annotations.nwpu import NWPU
+from mmrsdet.annotations.splits import read_list
+from mmrsdet.annotations.voc import VOC
+from mmrsdet.annotations.voc_xml import read_any, read_usual
+from mmrsdet.compat.stored_config import stored_config
+from mmrsdet.ensemble import Ensemble, fuse_results
+from mmrsdet.errors import InputError
+from mmrsdet.scenes.sources import source_files
+from mmrsdet.scoring import evaluate
+from mmrsdet.scoring.report import describe
+from mmrsdet.sweeps.records import read_record
+from mmrsdet.synthetic import write_scenes
+from tests.runs import CHECKOUT
+
+COPIES = int(os.environ.get("MMRSDET_FUZZ", 300))
+TOKEN = re.compile(rb'"[^"]*"|</?\w+>|[\w.+-]+|.', re.DOTALL)
+AWKWARD = [
+    *b"""null true [] {} "" -1 0 1e999 -1e308 1e308 NaN 0.5 [[1]] {"a":1} , : ( ) < > & # / ..
+    &#0; <!-- <![CDATA[ <a/> "\\ud800" "\\u0000" "../x" 18446744073709551616""".split(),
+    *(b"\0", b"\xff", b"\r", b"\n", b" ", b"9" * 5000, b'"%s"' % (b"x" * 5000)),
+    *(text.encode() for text in ("\ufeff", "\u0663", "\u00b2", "\u2028")),
+]
+
+BOX = {"image_id": 1, "category_id": 2, "bbox": [1, 2, 30, 40]}
+TRUTH = {
+    "info": {"split": "val"},
+    "images": [{"id": 1, "file_name": "001.jpg", "width": 96, "height": 96}],
+    "categories": [{"id": 2, "name": "ship"}],
+    "annotations": [BOX | {"area": 9, "iscrowd": 0, "segmentation": [[1, 2, 9, 2, 9, 9]]}],
+}
+RESULTS = [BOX | {"score": 0.5}, BOX | {"score": 0.25}]
+OBJECT = (
+    "<object><name>ship</name><difficult>0</difficult><bndbox><xmin>1</xmin><ymin>2</ymin>"
+    "<xmax>30</xmax><ymax>40</ymax></bndbox></object>"
+)
+XML = f"<annotation><size><width>96</width><height>96</height></size>{2 * OBJECT}</annotation>"
+TRUST = {name: {"present": 1, "score": 1, "logit": 1, "agreement": 1} for name in "ab"}
+RULE = {"method": "calibrated", "weights": {"a": 1, "b": 2}, "score_power": 1}
+ENSEMBLE = {
+    "format_version": 1,
+    "rule": RULE | {part: {"bias": 0, "models": TRUST} for part in ("found", "tight")},
+    "categories": TRUTH["categories"],
+    "fit_images": [{"id": 1, "file_name": "001.jpg"}],
+}
+
+
+def damaged(content, seed):
+    draw, tokens = random.Random(seed), TOKEN.findall(content)
+    for _ in range(draw.choice([1, 1, 2, 4])):
+        at = draw.randrange(len(tokens))
+        other = draw.choice(draw.choice([AWKWARD, AWKWARD, tokens]))
+        tokens[at] = draw.choice([other, other, other, b"", tokens[at] + other])
+    return b"".join(tokens[: draw.randrange(len(tokens)) if draw.random() < 0.05 else None])
+
+
+def read_voc(path):
+    content = path.read_bytes()
+    if usual := read_usual(content, Classes([])):
+        assert usual == read_any(content, Classes([]), str(path))
+    VOC(path.parent).read()
+
+
+PARSERS = {
+    "ground truth/001.txt": (
+        "(1,2),(30,40),2\n( 5,6),(70,80),10\n",
+        lambda p: NWPU(p.parents[1]).read(),
+    ),
+    "positive image set/001.xml": (XML, read_voc),
+    "list.txt": ("001\nimages/002.jpg\n", lambda path: read_list(path, {"001", "002"})),
+    "truth.json": (TRUTH, lambda path: describe(evaluate(path, RESULTS))),
+    "instances.json": (TRUTH, lambda path: COCO(path.parent).read()),
+    "masks.json": (TRUTH, lambda path: polygons_of_boxes(read_truth(TRUTH), path)),
+    "results.json": (RESULTS, lambda path: evaluate(TRUTH, read_results(path, read_truth(TRUTH)))),
+    "member.json": (
+        RESULTS,
+        lambda path: fuse_results(
+            Ensemble.from_weights({"a": 1, "b": 1}), {"a": path, "b": RESULTS}
+        ),
+    ),
+    "ensemble.json": (
+        ENSEMBLE,
+        lambda path: fuse_results(Ensemble.load(path), {"a": RESULTS, "b": RESULTS}),
+    ),
+    "record.json": (
+        json.loads(min(CHECKOUT.glob("benchmarks/ablation/*/*/record.json")).read_bytes())
+        | {"config": {}, "metrics": {"iou/mAP": 0.5}},
+        lambda path: read_record(path.parent),
+    ),
+    "scene.vrt": (
+        '<?xml version="1.0" encoding="utf-8"?><VRTDataset><SourceFilename relativeToVRT="1">'
+        "a.tif</SourceFilename></VRTDataset>",
+        lambda path: source_files(path, allow_remote=False),
+    ),
+    "config.py": (
+        'model = dict(type="A", b=[dict(c=(1, 2.5))], d={"e": None})\nvisualizer = dict(name="v")',
+        lambda path: stored_config({"meta": {"cfg": path.read_text("latin-1")}}, "a.pth"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_a_damaged_file_is_read_or_refused(name, tmp_path):
+    write_scenes(tmp_path, 1, size=96)
+    (good, parse), path = PARSERS[name], tmp_path / name
+    content = (good if isinstance(good, str) else json.dumps(good)).encode()
+    path.write_bytes(content)
+    parse(path)
+    crashes = {}
+    for seed in range(COPIES):
+        path.write_bytes(damaged(content, seed))
+        try:
+            parse(path)
+        except InputError:
+            pass
+        except Exception as error:
+            crashes.setdefault(repr(error)[:70], re.sub(rb"(.)\1{20,}", b"...", path.read_bytes()))
+    assert not crashes, "\n".join(f"{error}: {content}" for error, content in crashes.items())
