@@ -36,7 +36,11 @@ def main(argv: Sequence[str] | None = None) -> None:
             module = import_module(f"mmrsdet.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv)
+    if argv[:1] == ["test"]:
+        # Otherwise an option after the config makes argparse give up on the optional checkpoint.
+        arguments = commands.choices["test"].parse_intermixed_args(argv[1:])
+    else:
+        arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

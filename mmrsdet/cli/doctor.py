@@ -3,6 +3,8 @@
 import argparse
 import sys
 
+from mmrsdet.imports import without_collection
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """It has none."""
@@ -12,13 +14,12 @@ def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.diagnosis import examine
 
     faults = 0
-    for finding in examine():
-        print(
-            f"{'FAIL' if finding.remedy else 'ok':5}{finding.subject:34}{finding.detail}",
-            flush=True,
-        )
-        if finding.remedy:
-            print(f"{'':5}remedy: {finding.remedy}")
-            faults += 1
+    with without_collection():
+        for finding in examine():
+            verdict = "FAIL" if finding.remedy else "ok"
+            print(f"{verdict:5}{finding.subject:34}{finding.detail}", flush=True)
+            if finding.remedy:
+                print(f"{'':5}remedy: {finding.remedy}")
+                faults += 1
     if faults:
         sys.exit(f"mmrsdet doctor: {faults} of the checks failed")

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     import_plugin()
-    from mmrsdet.engine.sweep_plan import plan
+    from mmrsdet.engine.sweep_plan import as_text, plan
     from mmrsdet.sweeps.launch import launch
     from mmrsdet.sweeps.records import CONFIG, LOG, Record, read_record
     from mmrsdet.sweeps.slurm import executor_for, launch_on_slurm
@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
         return
     waiting = [each for each in runs if each.state != "finished"]
     for each in waiting:
-        write_atomically(each.folder / CONFIG, runs[each].pretty_text)
+        write_atomically(each.folder / CONFIG, as_text(runs[each]))
     if waiting:
         print(
             f"{len(waiting)} to run. Each writes its progress to {LOG} in its folder.", flush=True

@@ -41,8 +41,9 @@ def plan(
     if len(configs) * len(seeds) * len(points) > MOST_RUNS:
         raise InputError(f"that is over {MOST_RUNS:,} runs; narrow --grid or --seeds")
     rows: dict[str, Config] = {}
+    read = {source: read_config(source) for source in configs}
     for source, point in itertools.product(configs, points):
-        config = read_config(source, {**options, **point})
+        config = read_config(read[source], {**options, **point})
         name = " ".join([Path(config.filename).stem, *(f"{k}={v}" for k, v in point.items())])
         if name in rows:
             raise InputError(f"{name} is in the sweep twice; give each config its own file name")
@@ -52,13 +53,21 @@ def plan(
             set_data_root(config, data_root)
         rows[name] = config
     runs = {}
-    splits = {name: splits_of(config) for name, config in rows.items()}
+    # A grid's rows mostly share their data, and DIOR's labels take over a second to read.
+    data = {name: repr([row.get(loader) for loader in DATALOADERS]) for name, row in rows.items()}
+    found = {key: splits_of(rows[name]) for key, name in {k: n for n, k in data.items()}.items()}
+    splits = {name: found[key] for name, key in data.items()}
     for seed, (name, row) in itertools.product(dict.fromkeys(seeds), rows.items()):
         config = read_config(row, {"randomness.seed": seed})
         identity = _digest([portable(config), [split.fingerprint for split in splits[name]]])
         folder = work_dir / re.sub(r"[^\w.=-]+", "_", name)[:120] / f"seed{seed}-{identity}"
         runs[Run(name, seed, folder)] = config
     return runs
+
+
+def as_text(config: Config) -> str:
+    # yapf would take a fifth of a second for each run.
+    return Config(config.to_dict(), format_python_code=False).pretty_text
 
 
 def portable(config: Config) -> dict[str, Any]:

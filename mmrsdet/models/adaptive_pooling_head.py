@@ -11,7 +11,9 @@ from torch import Tensor, nn
 class _MaxOverLevels(nn.ModuleList):
     def forward(self, pooled: Tensor) -> Tensor:
         levels = pooled.chunk(len(self), dim=1)
-        return torch.stack([fc(level) for fc, level in zip(self, levels, strict=True)]).amax(0)
+        outputs = torch.stack([fc(level) for fc, level in zip(self, levels, strict=True)])
+        # Not amax, whose gradient needs the result that the head's ReLU overwrites.
+        return outputs.max(0).values
 
 
 @MODELS.register_module()

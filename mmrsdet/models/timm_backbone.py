@@ -1,7 +1,7 @@
 """TimmBackbone: any of timm's networks that gives a pyramid of feature maps."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
@@ -37,7 +37,7 @@ class TimmBackbone(BaseModule):
         if not timm.is_model(name):
             raise InputError(f"timm has no model named {name!r}; see timm.list_models()")
         self.out_indices = list(out_indices)
-        self.network: Any = timm.create_model(name, **settings)
+        self.network = cast(Any, timm.create_model(name, **settings))
         self.network.prune_intermediate_layers(self.out_indices, prune_norm=True)
         # What remains of the classifier would get no gradient, which distributed training refuses.
         self.network.head = nn.Identity()

@@ -18,8 +18,8 @@ def depthwise_backward(gradient: Tensor, input: Tensor, weight: Tensor) -> tuple
     )
     for_weight = torch.zeros(height, width, channels)
     use_threads(gradient.numel() * height * width)
-    maps = (as_array(each.permute(0, 2, 3, 1).contiguous()) for each in (gradient, input))
-    _correlate(*maps, as_array(for_weight))
+    maps = (each.permute(0, 2, 3, 1).contiguous() for each in (gradient, input))
+    _correlate(*map(as_array, (*maps, for_weight)))
     return for_input, for_weight.permute(2, 0, 1)[:, None].to(weight), gradient.sum((0, 2, 3))
 
 

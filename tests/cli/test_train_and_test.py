@@ -99,3 +99,9 @@ def test_a_truncated_image_is_one_message(scenes, trained, tmp_path, workers):
     settings = options(tmp_path / "copy", tmp_path, f"test_dataloader.num_workers={workers}")
     with pytest.raises(SystemExit, match=r"001\.jpg cannot be read as an image"):
         main(["test", CONFIG, str(trained), "--split", "all", "--allow-fit-images", *settings])
+
+
+def test_options_may_stand_between_the_config_and_the_checkpoint(scenes, trained, tmp_path):
+    results = tmp_path / "results.json"
+    main(["test", CONFIG, "--out", str(results), str(trained), *options(scenes, tmp_path)])
+    assert json.loads(results.read_text())

@@ -16,4 +16,5 @@ def test_each_level_has_its_own_fc1_and_the_largest_wins():
         fused = torch.maximum(fused, fc(level.flatten(1)).relu())
     scores, _ = head(torch.cat([*levels], dim=1))
     torch.testing.assert_close(scores, head.fc_cls(second(fused).relu()))
-    assert len({fc.weight.data_ptr() for fc in first}) == 4
+    scores.sum().backward()
+    assert len(first) == 4 and all(fc.weight.grad.any() for fc in first)

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from scipy import stats
+
+from benchmarks import zoo
+from mmrsdet.engine.config import SHIPPED_CONFIGS
+
+
+def test_the_tables_and_metafiles_are_those_of_the_records():
+    stale = [path.name for path, text in zoo.generate() if path.read_text("utf-8") != text]
+    assert not stale, "run python -m benchmarks.zoo"
+
+
+def test_a_record_of_an_edited_config_does_not_count(tmp_path):
+    shipped = SHIPPED_CONFIGS / "ablation/fpn_small_nwpu.py"
+    (edited := tmp_path / shipped.name).write_text(
+        f"_base_ = {str(shipped)!r}\nload_from = 'a.pth'"
+    )
+    assert zoo.records_of(shipped) and not zoo.records_of(edited)
+
+
+@pytest.mark.parametrize(
+    ("shift", "verdict"), [(0.05, "holds"), (0.01, "within the noise"), (-0.05, "does not hold")]
+)
+def test_a_claims_interval_is_that_of_a_t_test(shift, verdict):
+    scores = {"fpn-mlff": [0.49 + shift, 0.5 + shift, 0.52 + shift], "fpn": [0.49, 0.5, 0.51]}
+    arms = {arm: [SimpleNamespace(metrics={"iou/mAP": v}) for v in scores[arm]] for arm in scores}
+    low, high = stats.ttest_ind(*scores.values()).confidence_interval()
+    first, second, *_ = zoo.claims_table(arms).rows
+    assert first[3:] == [f"{100 * low:+.1f} to {100 * high:+.1f}", verdict]
+    assert second[-1] == "not run"
+
+
+def test_mim_lists_every_config():
+    pytest.importorskip("mim")
+    command = [sys.executable, "-m", "mim", "search", "mmrsdet", "--to-dict"]
+    listed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert [
+        path.stem for path in SHIPPED_CONFIGS.glob("[!_]*/*.py") if path.name not in listed
+    ] == []
