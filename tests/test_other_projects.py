@@ -100,6 +100,8 @@ def losses_of(name, change):
     init_default_scope("mmdet")
     torch.manual_seed(0)
     model = MODELS.build(config.model)
+    if hasattr(model, "rpn_head"):
+        model.rpn_head.init_weights()
     batch = demo_mm_inputs(2, [[3, 64, 96]] * 2, [3, 0], with_mask="mask" in name)
     losses = model(**model.data_preprocessor(batch, training=True), mode="loss")
     total, by_name = model.parse_losses(losses)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -18,7 +19,8 @@ from mmrsdet.files import read_limited
 # Two people's boxes around one small object can overlap this little.
 MIN_IOU = 0.3
 
-Polygons = list[list[float]]
+_Pixel = Annotated[float, msgspec.Meta(gt=-1e6, lt=1e6)]
+Polygons = list[list[_Pixel]]
 
 
 class _Image(msgspec.Struct):
@@ -34,7 +36,7 @@ class _Category(msgspec.Struct):
 class _Outline(msgspec.Struct):
     image_id: Id
     category_id: Id
-    bbox: tuple[float, float, float, float]
+    bbox: tuple[_Pixel, _Pixel, _Pixel, _Pixel]
     segmentation: Polygons
 
 
@@ -64,7 +66,7 @@ def polygons_of_boxes(truth: Truth, path: Path) -> dict[int, Polygons]:
                 polygons[rows[box]] = drawn[match].segmentation
     if 2 * len(polygons) < len(truth):
         raise InputError(
-            f"{path} has masks for only {len(polygons):,} of the {len(truth):,} boxes of "
-            f"{truth.split}; give the masks of these images"
+            f"{path} has masks for only {len(polygons):,} of the {len(truth):,} boxes; give "
+            "the masks of these images, under the same file names and class names"
         )
     return polygons

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
         for key, values in parse_settings(arguments.grid).items()
     }
     options = parse_settings(arguments.cfg_options)
-    if arguments.slurm is not None:
+    if arguments.slurm is not None and not arguments.dry_run:
         slurm = executor_for(arguments.work_dir / "slurm", parse_settings(arguments.slurm))
     runs = plan(
         arguments.configs, arguments.seeds, grid, options, arguments.data_root, arguments.work_dir

@@ -18,7 +18,7 @@ from mmrsdet.errors import InputError
 _FOR_INFERENCE = ("model", "default_scope", "test_dataloader", "test_pipeline", "visualizer")
 # Registries import a dotted name and call it, and mmcv passes NMS's `type` to eval.
 _NAMES_A_CLASS = re.compile("(.*_)?type|architecture|constructor")
-_REGISTERED = re.compile(r"(mm[a-z]+\.)?[\w-]+")
+_REGISTERED = re.compile(r"(mm[a-z]+\.)?[\w-]*")
 _OWN_MODULE = re.compile(r"(mm[a-z]+|torch\.nn)(\.\w+)+")
 # mmdet passes this setting of its trackers to eval.
 _EVALUATED = "warp_mode"

@@ -29,6 +29,9 @@ def test_each_box_takes_its_own_outline_whatever_the_ids(tmp_path):
     path.write_text(json.dumps(coco(1, "002.jpg", "storage tank", [0, 4, 100])))
     with pytest.raises(InputError, match="only 0 of the 3"):
         polygons_of_boxes(truth, path)
+    path.write_text(json.dumps(coco(1, "001.jpg", "storage tank", [0, 4, np.nan])))
+    with pytest.raises(InputError, match=r"annotations\[2\]"):
+        polygons_of_boxes(truth, path)
 
 
 def test_nearly_every_nwpu_box_has_a_mask_within_it(real_data):
@@ -37,8 +40,7 @@ def test_nearly_every_nwpu_box_has_a_mask_within_it(real_data):
         each for i in range(len(dataset)) for each in dataset.get_data_info(i)["instances"]
     ]
     masked = [each for each in instances if each["mask"]]
-    print(len(masked), "of", len(instances))
-    assert len(masked) > 0.97 * len(instances)
+    assert len(instances) - len(masked) == 21
     for each in masked:
         points = np.concatenate(each["mask"]).reshape(-1, 2)
         assert (points.min(0) < each["bbox"][2:]).all() and (points.max(0) > each["bbox"][:2]).all()

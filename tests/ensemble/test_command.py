@@ -47,7 +47,7 @@ def fit(options=VAL, out="ensemble.json"):
 
 def test_fit_prints_every_rival_and_apply_writes_plain_coco(capsys):
     fit()
-    table = capsys.readouterr().out.splitlines()[3:15]
+    table = capsys.readouterr().out.splitlines()[4:16]
     experiments = [f"experiment {number}" for number in range(2, 8)]
     titles = [
         "good",
