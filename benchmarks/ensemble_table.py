@@ -15,10 +15,10 @@ from ensemble_peer import wbf
 
 from mmrsdet.annotations.coco import read_truth
 from mmrsdet.cli.run_options import add_run_options, configure
+from mmrsdet.engine.ensemble_detector import final_checkpoint
 from mmrsdet.ensemble import fit_ensemble, read_members
 from mmrsdet.ensemble.fitting import Row, unfitted_rows
 from mmrsdet.ensemble.report import format_rows
-from mmrsdet.models.ensemble_detector import final_checkpoint
 
 CONFIGS = Path(__file__).resolve().parents[1] / "configs" / "ensemble"
 # In the order of the paper's k1, k2 and k3.

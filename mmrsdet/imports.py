@@ -1,6 +1,7 @@
 """Import large libraries sooner, in a program of our own."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +20,9 @@ def without_collection() -> Iterator[None]:
 
 
 def import_plugin() -> None:
+    # Freezing again would keep an earlier command's garbage for good.
+    if "mmrsdet.plugin" in sys.modules:
+        return
     with without_collection():
         try:
             import mmrsdet.plugin  # noqa: F401

@@ -5,11 +5,11 @@ import mmrsdet.datasets.nwpu
 import mmrsdet.datasets.own
 import mmrsdet.datasets.rsod
 import mmrsdet.datasets.transforms
+import mmrsdet.engine.ensemble_detector
 import mmrsdet.engine.hooks
 import mmrsdet.engine.leakage
 import mmrsdet.evaluation
 import mmrsdet.models.adaptive_pooling_head
-import mmrsdet.models.ensemble_detector
 import mmrsdet.models.ensemble_fusion
 import mmrsdet.models.fast.detector
 import mmrsdet.models.igiou_loss

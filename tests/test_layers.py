@@ -20,7 +20,10 @@ FORBIDDEN = {
     ),
     "ops": ABOVE_OPS,
     "compat": (*REGISTRY, "mmrsdet.cli"),
-    **dict.fromkeys(("models", "datasets", "evaluation", "engine"), ("mmrsdet.cli",)),
+    **dict.fromkeys(
+        ("models", "datasets", "evaluation"), ("mmrsdet.engine", "mmrsdet.plugin", "mmrsdet.cli")
+    ),
+    "engine": ("mmrsdet.cli",),
 }
 
 

@@ -35,7 +35,7 @@ def test_an_installed_wheel_trains_and_lists_its_configs_under_mim(scenes, tmp_p
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
 
     assert run(python, "-c", "import mmrsdet; print(mmrsdet.CONFIGS)").startswith(str(packages))
-    assert CONFIG in run(python, "-m", "mim", "search", "mmrsdet", "--to-dict")
+    assert CONFIG in run(python, "-m", "mim", "search", "mmrsdet", "--valid-config")
     assert (packages / "mmrsdet/.mim/tools/slurm_train.sh").is_file()
     output = run(python, "-m", "mim", "train", "mmrsdet", f"{CONFIG}.py", *options(scenes, "run"))
     assert str(packages) in output and saved(tmp_path / "run/epoch_2.pth")["meta"]["epoch"] == 2

@@ -36,8 +36,8 @@ def test_a_claims_interval_is_that_of_a_t_test(shift, verdict):
 
 def test_mim_lists_every_config():
     pytest.importorskip("mim")
-    command = [sys.executable, "-m", "mim", "search", "mmrsdet", "--to-dict"]
+    command = [sys.executable, "-m", "mim", "search", "mmrsdet", "--valid-config"]
     listed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert [
-        path.stem for path in SHIPPED_CONFIGS.glob("[!_]*/*.py") if path.name not in listed
+        path.stem for path in SHIPPED_CONFIGS.glob("[!_]*/*.py") if repr(path.stem) not in listed
     ] == []

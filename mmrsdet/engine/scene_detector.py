@@ -17,10 +17,10 @@ from torch import distributed
 
 from mmrsdet.engine.array_pipeline import array_pipeline
 from mmrsdet.engine.config import force_fp32, read_config, sections
+from mmrsdet.engine.ensemble_detector import EnsembleDetector
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.models.ensemble_detector import EnsembleDetector
 from mmrsdet.scenes.batch import Batch, Ranks, Report
 from mmrsdet.scenes.detector import Found, Pixels, TileDetector
 from mmrsdet.scenes.journal import file_state, fingerprint
