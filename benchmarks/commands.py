@@ -1,4 +1,4 @@
-"""Time every command, start-up included, on a small and a large set of drawn scenes.
+"""Time every command, start-up included, and Python's entry points, on few and on many images.
 
     python -m benchmarks.commands
 
@@ -12,11 +12,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 from PIL import Image
 
+from mmrsdet.annotations.coco import read_truth
+from mmrsdet.datasets.nwpu import NWPUDataset
+from mmrsdet.engine.inference import load_detector
+from mmrsdet.engine.scene_detector import tile_detector
+from mmrsdet.ensemble import Ensemble, fit_ensemble, fuse_results, read_members
+from mmrsdet.scenes.scene import detect_scene
+from mmrsdet.scoring import compare, evaluate
 from mmrsdet.synthetic import write_scenes
 from mmrsdet.tables import Table
 
@@ -81,6 +90,22 @@ def seconds(command: str, folder: Path) -> str:
     return f"{time.perf_counter() - start:.2f} s"
 
 
+def python_calls(folder: Path) -> dict[str, Callable[[], object]]:
+    truth, files = read_truth(folder / "truth.json"), {n: folder / f"{n}.json" for n in "abc"}
+    members, fitted = read_members(truth, files), Ensemble.load(folder / "fit.json")
+    checkpoint = folder / "run/epoch_1.pth"
+    detector = tile_detector(load_detector(CONFIG, checkpoint))
+    return {
+        "NWPUDataset()": lambda: NWPUDataset(folder / "data", "all"),
+        "evaluate()": lambda: evaluate(folder / "truth.json", files["a"]),
+        "compare()": lambda: compare(truth, members),
+        "fit_ensemble()": lambda: fit_ensemble(truth, members),
+        "fuse_results()": lambda: fuse_results(fitted, files),
+        "load_detector()": lambda: load_detector(CONFIG, checkpoint),
+        "detect_scene()": lambda: detect_scene(folder / "mosaic.png", detector),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, nargs="+", default=[30, 3000])
@@ -95,7 +120,9 @@ def main() -> None:
                 print(images, *rows[title], file=sys.stderr)
                 if title == "export-coco":
                     write_detections(folder)
-    header = ["Command", *(f"{images:,} images" for images in sizes)]
+            for title, call in python_calls(folder).items():
+                rows.setdefault(title, [title]).append(f"{timeit(call, number=1):.2f} s")
+    header = ["Command or call", *(f"{images:,} images" for images in sizes)]
     print(Table(header, list(rows.values())).markdown())
 
 

@@ -101,7 +101,15 @@ Models:
   Config: configs/ablation/fpn-igiou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 0
+    Recorded Runs: 1
+    Parameters: 12305794
+  Results:
+  - Task: Object Detection
+    Dataset: NWPU VHR-10
+    Metrics:
+      box AP: 51.6
+      box AP50: 89.9
+      box GIoU AP: 50.4
 - Name: fpn-mlff_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-mlff_small_nwpu.py
@@ -127,4 +135,12 @@ Models:
   Config: configs/ablation/fpn-mlff-igiou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 0
+    Recorded Runs: 1
+    Parameters: 14714242
+  Results:
+  - Task: Object Detection
+    Dataset: NWPU VHR-10
+    Metrics:
+      box AP: 53.5
+      box AP50: 89.8
+      box GIoU AP: 52.3

@@ -19,7 +19,15 @@ Models:
   Config: configs/recipes/cascade-mlff-igiou_convnext_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 0
+    Recorded Runs: 1
+    Parameters: 43037148
+  Results:
+  - Task: Object Detection
+    Dataset: NWPU VHR-10
+    Metrics:
+      box AP: 58.6
+      box AP50: 90.1
+      box GIoU AP: 57.8
 - Name: cascade-mlff-igiou_convnext_rsod
   In Collection: recipes
   Config: configs/recipes/cascade-mlff-igiou_convnext_rsod.py
