@@ -95,7 +95,15 @@ Models:
   Config: configs/ablation/fpn-giou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 0
+    Recorded Runs: 1
+    Parameters: 12305794
+  Results:
+  - Task: Object Detection
+    Dataset: NWPU VHR-10
+    Metrics:
+      box AP: 51.6
+      box AP50: 88.2
+      box GIoU AP: 50.5
 - Name: fpn-igiou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-igiou_small_nwpu.py
