@@ -19,7 +19,7 @@ _REMEDIES = {
     "torchvision": "the two must match: pip install --force-reinstall torch torchvision",
     "cv2": "without libGL: pip install --force-reinstall --no-deps opencv-python-headless",
     "pkg_resources": "pip install 'setuptools>=77,<82'",
-    "mmengine": "pip install 'mmengine>=0.10.7,<1' mmdet==3.3.0 mmcv-lite==2.1.0",
+    "mmengine": "pip install 'mmengine>=0.10.7,<1'",
     "mmcv": LITE,
     "mmdet": f"pip install mmdet==3.3.0; it needs an mmcv below 2.2: {LITE}",
     "mmrsdet.plugin": f"a compiled mmcv must be built for this torch; or use none: {LITE}",
