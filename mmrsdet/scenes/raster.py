@@ -39,7 +39,7 @@ def open_raster(path: Path, allow_remote: bool = False) -> Iterator[DatasetReade
         with raster:
             if any(dtype.startswith("complex") for dtype in raster.dtypes):
                 raise InputError("it holds complex numbers; convert it to amplitude first")
-            pixel_bytes = sum(np.dtype(dtype).itemsize for dtype in raster.dtypes)
+            pixel_bytes = _pixel_bytes(raster)
             if any(
                 math.prod(shape) * pixel_bytes > MAX_BLOCK_BYTES for shape in raster.block_shapes
             ):
@@ -48,6 +48,10 @@ def open_raster(path: Path, allow_remote: bool = False) -> Iterator[DatasetReade
                     "tile it with gdal_translate -co TILED=YES"
                 )
             yield raster
+
+
+def _pixel_bytes(raster: DatasetReader) -> int:
+    return sum(np.dtype(dtype).itemsize for dtype in raster.dtypes)
 
 
 def block_cache(raster: DatasetReader, tile: NDArray) -> rasterio.Env:
@@ -59,7 +63,7 @@ def block_cache(raster: DatasetReader, tile: NDArray) -> rasterio.Env:
     if raster.driver == "VRT":
         # Its own blocks say nothing of its sources'.
         width = raster.width
-    pixel_bytes = sum(np.dtype(dtype).itemsize for dtype in raster.dtypes) + 1
+    pixel_bytes = _pixel_bytes(raster) + 1
     needed = 1.25 * min(width, raster.width) * height * pixel_bytes
     return rasterio.Env(GDAL_CACHEMAX=int(np.clip(needed, *CACHE_BYTES)))
 
