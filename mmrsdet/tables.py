@@ -42,8 +42,8 @@ class Table:
         output = io.StringIO()
         notes = ["notes", self._note(), *[""] * len(self.rows)]
         csv.writer(output, lineterminator="\n").writerows(
-            [defuse_formula(cell) for cell in (*row, note)]
-            for row, note in zip(self._cells(), notes, strict=False)
+            [defuse_formula(name), *map(_as_figure, figures), defuse_formula(note)]
+            for (name, *figures), note in zip(self._cells(), notes, strict=False)
         )
         return output.getvalue().rstrip("\n")
 
@@ -105,4 +105,8 @@ def _escape_markdown(text: str) -> str:
 def defuse_formula(cell: str) -> str:
     """Keep a spreadsheet from running a name as a formula."""
     is_formula = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell) else cell
+    return f"'{cell}" if is_formula else cell
+
+
+def _as_figure(cell: str) -> str:
+    return cell if _NUMBER.fullmatch(cell) else defuse_formula(cell)

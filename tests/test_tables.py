@@ -30,6 +30,10 @@ def test_csv_defuses_formulas_but_not_numbers():
     ]
 
 
+def test_csv_keeps_a_name_that_looks_like_a_signed_number_as_text():
+    assert Table(["Class", "Gain"], [["+5", "+5"]]).csv().splitlines()[1] == "'+5,+5,"
+
+
 def test_latex_escapes_names_and_notes():
     latex = AWKWARD.latex()
     assert r"{[5\%] \& \textbackslash{}x\textasciicircum{}}" in latex

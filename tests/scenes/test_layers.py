@@ -167,9 +167,9 @@ def test_a_scene_without_objects_gives_an_empty_layer(tmp_path, suffix):
 def test_names_stay_text_in_a_spreadsheet(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scene = write_raster(Path('=1+1, "é".tif'), IMAGE)
-    out = run([scene], Path("out.csv"), painted_detector(classes=("@a", "b", "-c")))
+    out = run([scene], Path("out.csv"), painted_detector(classes=("@a", "b", "-5")))
     rows = list(csv.DictReader(out.read_text("utf-8").splitlines()))
-    assert {row["class"] for row in rows} == {"'@a", "'-c"}
+    assert {row["class"] for row in rows} == {"'@a", "'-5"}
     assert rows[0]["source"] == '\'=1+1, "é".tif'
 
 
