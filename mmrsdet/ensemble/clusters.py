@@ -55,6 +55,11 @@ class Clusters:
         xywh, score = _average(self.members, self.boxes, in_order, float(score_power))
         return Detections(self.image, self.label, xywh, score)
 
+    def consensus(self) -> Detections:
+        """Boxes averaged by score, and the plain mean of the scores, an absent model's being 0."""
+        boxes = self.average(dict.fromkeys(self.names, 1.0), score_power=1)
+        return replace(boxes, score=self.scores.mean(axis=1))
+
 
 def find_clusters(detections: Mapping[str, Detections], iou_threshold: float) -> Clusters:
     """Cluster each image and class greedily.

@@ -40,9 +40,9 @@ def make_examples(clusters: Clusters, truth: Truth) -> Examples:
 
     Nothing fitted takes part, so one matching serves every fold.
     """
-    fused = clusters.average(dict.fromkeys(clusters.names, 1.0), score_power=1)
-    # Ranked by the mean score, and above the true boxes below, which score 0.
-    fused = replace(fused, score=0.5 + clusters.scores.mean(axis=1) / 2)
+    fused = clusters.consensus()
+    # Ranked above the true boxes below, which score 0.
+    fused = replace(fused, score=0.5 + fused.score / 2)
     outcomes = find_outcomes(truth, fused, min_score=0)
 
     # Clustering the hits with the objects repeats the greedy matching, and tells who took what.

@@ -1,6 +1,5 @@
 """MultiViewRCNN: test-time turns and flips, inside the detector so that every command has them."""
 
-import numpy as np
 import torch
 from mmdet.models import TwoStageDetector
 from mmdet.registry import MODELS
@@ -72,7 +71,4 @@ class MultiViewRCNN(TwoStageDetector):
 
 def _merge(views: list[InstanceData]) -> InstanceData:
     named = {str(number): to_detections(view) for number, view in enumerate(views)}
-    clusters = find_clusters(named, SAME_OBJECT_IOU)
-    merged = clusters.average(dict.fromkeys(named, 1.0), score_power=1)
-    np.mean(clusters.scores, axis=1, out=merged.score)
-    return to_instances(merged, views[0].scores.device)
+    return to_instances(find_clusters(named, SAME_OBJECT_IOU).consensus(), views[0].scores.device)
