@@ -30,6 +30,7 @@ RECIPE = "cascade-mlff-igiou_convnext_nwpu"
 SEARCH = (
     *("start", "no_turns", "multiscale"),
     *("convnext_cascade", "one_stage", "slow_fc1", "fast_backbone"),
+    *("second_cycle", "second_cycle_larger", "small_in_full"),
 )
 DATASETS = {"nwpu": "NWPU VHR-10", "dior": "DIOR", "rsod": "RSOD", "synthetic": "Drawn scenes"}
 MLFF_PAPER = (

@@ -81,15 +81,15 @@ Models:
   Config: configs/ablation/fpn_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 1
+    Recorded Runs: 2
     Parameters: 12305794
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 52.8
-      box AP50: 89.7
-      box GIoU AP: 51.7
+      box AP: 52.6
+      box AP50: 90.1
+      box GIoU AP: 51.3
 - Name: fpn-giou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-giou_small_nwpu.py
@@ -137,18 +137,26 @@ Models:
   Config: configs/ablation/fpn-mlff-giou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 0
-- Name: fpn-mlff-igiou_small_nwpu
-  In Collection: ablation
-  Config: configs/ablation/fpn-mlff-igiou_small_nwpu.py
-  Metadata:
-    Training Data: NWPU VHR-10
     Recorded Runs: 1
     Parameters: 14714242
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 53.5
-      box AP50: 89.8
-      box GIoU AP: 52.3
+      box AP: 52.5
+      box AP50: 89.6
+      box GIoU AP: 51.2
+- Name: fpn-mlff-igiou_small_nwpu
+  In Collection: ablation
+  Config: configs/ablation/fpn-mlff-igiou_small_nwpu.py
+  Metadata:
+    Training Data: NWPU VHR-10
+    Recorded Runs: 2
+    Parameters: 14714242
+  Results:
+  - Task: Object Detection
+    Dataset: NWPU VHR-10
+    Metrics:
+      box AP: 53.7
+      box AP50: 90.2
+      box GIoU AP: 52.5
