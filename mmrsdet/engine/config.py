@@ -120,6 +120,18 @@ def fit_class_count(config: Config, classes: list[str], source: str) -> None:
 
 def skip_pretrained_weights(config: Config) -> None:
     """A checkpoint is about to replace them, so nothing needs downloading."""
-    for section in sections(config.model):
+    for section in _pretrained_parts(config):
+        section["init_cfg"] = None
+
+
+def starting_weights(config: Config) -> list[str]:
+    """The files or addresses of the weights that training begins with."""
+    if config.get("load_from"):
+        return [config.load_from]
+    return [part["init_cfg"].get("checkpoint", "") for part in _pretrained_parts(config)]
+
+
+def _pretrained_parts(config: Config) -> Iterator[dict]:
+    for section in sections(config.get("model", {})):
         if isinstance(start := section.get("init_cfg"), dict) and start.get("type") == "Pretrained":
-            section["init_cfg"] = None
+            yield section

@@ -35,8 +35,16 @@ def refuse_training_images(dataset: Any, trained_on: list[str]) -> None:
 
 @HOOKS.register_module()
 class TrainingImagesHook(Hook):
+    """Weights that a run starts from bring their own training images with them."""
+
+    def __init__(self) -> None:
+        self.digests: set[str] = set()
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        self.digests.update((checkpoint.get("meta") or {}).get(META_KEY, ()))
+
     def before_train(self, runner: Runner) -> None:
-        self.digests = sorted(set(image_digests(runner.train_dataloader.dataset)))
+        self.digests.update(image_digests(runner.train_dataloader.dataset))
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        checkpoint["meta"][META_KEY] = self.digests
+        checkpoint["meta"][META_KEY] = sorted(self.digests)

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from mmrsdet.engine.config import (
     giou_metrics_of,
     read_config,
     set_data_root,
+    starting_weights,
 )
 from mmrsdet.engine.leakage import image_digests
 from mmrsdet.engine.runs import build_dataset
@@ -57,9 +59,13 @@ def plan(
     data = {name: repr([row.get(loader) for loader in DATALOADERS]) for name, row in rows.items()}
     found = {key: splits_of(rows[name]) for key, name in {k: n for n, k in data.items()}.items()}
     splits = {name: found[key] for name, key in data.items()}
+    starts = {name: starting_weights(row) for name, row in rows.items()}
+    contents = {source: _file_digest(source) for source in set().union(*starts.values())}
     for seed, (name, row) in itertools.product(dict.fromkeys(seeds), rows.items()):
         config = read_config(row, {"randomness.seed": seed})
-        identity = _digest([portable(config), [split.fingerprint for split in splits[name]]])
+        inputs = [split.fingerprint for split in splits[name]]
+        inputs += filter(None, map(contents.get, starts[name]))
+        identity = _digest([portable(config), inputs])
         folder = work_dir / re.sub(r"[^\w.=-]+", "_", name)[:120] / f"seed{seed}-{identity}"
         runs[Run(name, seed, folder)] = config
     return runs
@@ -89,6 +95,12 @@ def splits_of(config: Config) -> list[Split]:
         own = dataset.metainfo.get("fingerprint") if hasattr(dataset, "truth") else None
         splits.append(Split(name, own or _digest(image_digests(dataset))))
     return splits
+
+
+def _file_digest(source: str) -> str | None:
+    """A local file may be replaced under its name. Weights on a hub are known by name alone."""
+    path = os.path.expanduser(source)
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if os.path.isfile(path) else None
 
 
 def _digest(value: Any) -> str:

@@ -15,7 +15,7 @@ RECORD, CONFIG, LOG = "record.json", "config.py", "output.log"
 
 @dataclass(frozen=True)
 class Run:
-    """The folder's name holds a hash of the config and the data, so a change starts afresh."""
+    """The folder's name holds a hash of the config and its inputs, so a change starts afresh."""
 
     name: str
     seed: int

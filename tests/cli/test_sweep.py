@@ -51,3 +51,15 @@ def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(tmp_p
     assert states(capsys, tmp_path, *good, *faster, data="moved") == ["new"]
     write_scenes(tmp_path / "redrawn", 21, size=96, seed=1)
     assert states(capsys, tmp_path, *good, data="redrawn") == ["new"]
+
+
+@pytest.mark.parametrize("key", ["load_from", "model.backbone.init_cfg.checkpoint"])
+def test_replaced_starting_weights_make_a_new_run(key, tmp_path, capsys):
+    write_scenes(tmp_path, 21, size=96)
+    weights, plans = tmp_path / "start.pth", []
+    places = ["--work-dir", str(tmp_path / "sweep"), "--data-root", str(tmp_path)]
+    for content in (b"first", b"other", b"first"):
+        weights.write_bytes(content)
+        main(["sweep", "fpn_small_nwpu", *places, "--dry-run", "--cfg-options", f"{key}={weights}"])
+        plans.append(capsys.readouterr().out)
+    assert plans[0] == plans[2] != plans[1]

@@ -68,6 +68,18 @@ def test_scoring_on_training_images_must_be_asked_for(scenes, trained, tmp_path)
     assert json.loads((tmp_path / "val.json").read_text())
 
 
+def test_a_fine_tuned_model_remembers_the_first_runs_images(scenes, trained, tmp_path):
+    again = [
+        f"load_from={trained}",
+        "train_dataloader.dataset.split=train",
+        "train_cfg.max_epochs=1",
+    ]
+    main(["train", CONFIG, *options(scenes, tmp_path, *again)])
+    tuned = str(tmp_path / "epoch_1.pth")
+    with pytest.raises(SystemExit, match="trained on 4 of these 4 images"):
+        main(["test", CONFIG, tuned, "--split", "val", *options(scenes, tmp_path)])
+
+
 def test_pictures_go_where_they_were_asked_for(scenes, trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     settings = options(scenes, "logs", "test_dataloader.dataset.indices=2")
