@@ -95,15 +95,15 @@ Models:
   Config: configs/ablation/fpn-giou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 1
+    Recorded Runs: 2
     Parameters: 12305794
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 51.6
-      box AP50: 88.2
-      box GIoU AP: 50.5
+      box AP: 52.3
+      box AP50: 89.1
+      box GIoU AP: 51.1
 - Name: fpn-igiou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-igiou_small_nwpu.py
@@ -123,29 +123,29 @@ Models:
   Config: configs/ablation/fpn-mlff_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 1
+    Recorded Runs: 2
+    Parameters: 14714242
+  Results:
+  - Task: Object Detection
+    Dataset: NWPU VHR-10
+    Metrics:
+      box AP: 52.8
+      box AP50: 89.8
+      box GIoU AP: 51.6
+- Name: fpn-mlff-giou_small_nwpu
+  In Collection: ablation
+  Config: configs/ablation/fpn-mlff-giou_small_nwpu.py
+  Metadata:
+    Training Data: NWPU VHR-10
+    Recorded Runs: 2
     Parameters: 14714242
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
       box AP: 52.9
-      box AP50: 89.6
-      box GIoU AP: 51.9
-- Name: fpn-mlff-giou_small_nwpu
-  In Collection: ablation
-  Config: configs/ablation/fpn-mlff-giou_small_nwpu.py
-  Metadata:
-    Training Data: NWPU VHR-10
-    Recorded Runs: 1
-    Parameters: 14714242
-  Results:
-  - Task: Object Detection
-    Dataset: NWPU VHR-10
-    Metrics:
-      box AP: 52.5
-      box AP50: 89.6
-      box GIoU AP: 51.2
+      box AP50: 89.7
+      box GIoU AP: 51.6
 - Name: fpn-mlff-igiou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-mlff-igiou_small_nwpu.py

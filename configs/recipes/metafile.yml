@@ -28,6 +28,12 @@ Models:
       box AP: 58.6
       box AP50: 90.1
       box GIoU AP: 57.8
+- Name: cascade-mlff-igiou-refined_convnext_nwpu
+  In Collection: recipes
+  Config: configs/recipes/cascade-mlff-igiou-refined_convnext_nwpu.py
+  Metadata:
+    Training Data: NWPU VHR-10
+    Recorded Runs: 0
 - Name: cascade-mlff-igiou_convnext_rsod
   In Collection: recipes
   Config: configs/recipes/cascade-mlff-igiou_convnext_rsod.py
