@@ -26,7 +26,7 @@ from mmrsdet.tables import Table
 
 ROOT = Path(__file__).parents[1]
 ARMS = ("fpn", "fpn-mlff", "fpn-giou", "fpn-igiou", "fpn-mlff-giou", "fpn-mlff-igiou")
-RECIPE = "cascade-mlff-igiou_convnext_nwpu"
+RECIPE = ("cascade-mlff-igiou_convnext_nwpu", "cascade-mlff-igiou-refined_convnext_nwpu")
 SEARCH = (
     *("start", "no_turns", "multiscale"),
     *("convnext_cascade", "one_stage", "slow_fc1", "fast_backbone"),
@@ -187,7 +187,7 @@ def generate() -> Iterator[tuple[Path, str]]:
     tables = {
         "ablation": results_table(arms),
         "claims": claims_table({arm: records for arm, records in arms.items() if records}),
-        "recipe": results_table({RECIPE: everything[RECIPE]}),
+        "recipe": results_table({cycle: everything[cycle] for cycle in RECIPE}),
         "search": results_table(search),
     }
     yield ROOT / "docs/zoo.md", with_tables(ROOT / "docs/zoo.md", tables)

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from mmrsdet.engine.config import SHIPPED_CONFIGS, read_config
+from mmrsdet.engine.ensemble_detector import final_checkpoint
 
 CONFIGS = sorted(SHIPPED_CONFIGS.glob("[!_]*/*.py"))
 ARMS = [path for path in CONFIGS if path.parent.name == "ablation"]
@@ -27,3 +30,8 @@ def test_an_arm_differs_from_its_baseline_only_as_its_name_says(path):
     assert config.to_dict() == expected.to_dict()
     assert config.model.type == "FastDetector"
     assert config.train_dataloader.dataset.split == "trainval"
+
+
+def test_the_recipes_second_cycle_starts_where_the_first_ends():
+    first, second = (read_config(f"cascade-mlff-igiou{n}_convnext_nwpu") for n in ("", "-refined"))
+    assert Path(second.load_from) == final_checkpoint(first) and second.model == first.model

@@ -109,15 +109,15 @@ Models:
   Config: configs/ablation/fpn-igiou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 1
+    Recorded Runs: 3
     Parameters: 12305794
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 51.6
-      box AP50: 89.9
-      box GIoU AP: 50.4
+      box AP: 52.2
+      box AP50: 89.5
+      box GIoU AP: 51.0
 - Name: fpn-mlff_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-mlff_small_nwpu.py
