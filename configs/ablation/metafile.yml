@@ -137,26 +137,26 @@ Models:
   Config: configs/ablation/fpn-mlff-giou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 2
+    Recorded Runs: 3
     Parameters: 14714242
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
       box AP: 52.9
-      box AP50: 89.7
-      box GIoU AP: 51.6
+      box AP50: 89.6
+      box GIoU AP: 51.7
 - Name: fpn-mlff-igiou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-mlff-igiou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 2
+    Recorded Runs: 3
     Parameters: 14714242
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 53.7
-      box AP50: 90.2
-      box GIoU AP: 52.5
+      box AP: 53.5
+      box AP50: 90.0
+      box GIoU AP: 52.4
