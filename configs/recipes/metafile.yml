@@ -33,7 +33,15 @@ Models:
   Config: configs/recipes/cascade-mlff-igiou-refined_convnext_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 0
+    Recorded Runs: 1
+    Parameters: 43037148
+  Results:
+  - Task: Object Detection
+    Dataset: NWPU VHR-10
+    Metrics:
+      box AP: 58.9
+      box AP50: 89.8
+      box GIoU AP: 58.2
 - Name: cascade-mlff-igiou_convnext_rsod
   In Collection: recipes
   Config: configs/recipes/cascade-mlff-igiou_convnext_rsod.py
