@@ -81,29 +81,29 @@ Models:
   Config: configs/ablation/fpn_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 2
+    Recorded Runs: 3
     Parameters: 12305794
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 52.6
-      box AP50: 90.1
+      box AP: 52.5
+      box AP50: 90.0
       box GIoU AP: 51.3
 - Name: fpn-giou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-giou_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 2
+    Recorded Runs: 3
     Parameters: 12305794
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 52.3
-      box AP50: 89.1
-      box GIoU AP: 51.1
+      box AP: 52.2
+      box AP50: 89.2
+      box GIoU AP: 51.0
 - Name: fpn-igiou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-igiou_small_nwpu.py
@@ -123,15 +123,15 @@ Models:
   Config: configs/ablation/fpn-mlff_small_nwpu.py
   Metadata:
     Training Data: NWPU VHR-10
-    Recorded Runs: 2
+    Recorded Runs: 3
     Parameters: 14714242
   Results:
   - Task: Object Detection
     Dataset: NWPU VHR-10
     Metrics:
-      box AP: 52.8
+      box AP: 52.7
       box AP50: 89.8
-      box GIoU AP: 51.6
+      box GIoU AP: 51.5
 - Name: fpn-mlff-giou_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn-mlff-giou_small_nwpu.py
