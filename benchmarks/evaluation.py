@@ -145,7 +145,7 @@ def whole_command(truth_file: Path, results_file: Path) -> None:
 def in_a_runner(truth_file: Path, results_file: Path) -> None:
     from mmdet.registry import METRICS
 
-    from tests.evaluation.replay import Replay, coco_dataset, replay_runner
+    from tests.metrics.replay import Replay, coco_dataset, replay_runner
 
     truth = read_truth(truth_file)
     model = Replay(json.loads(results_file.read_bytes()), truth.category_ids)

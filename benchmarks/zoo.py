@@ -17,9 +17,9 @@ import yaml
 from scipy import stats
 
 from mmrsdet.engine.config import read_config
-from mmrsdet.engine.sweep_plan import portable
 from mmrsdet.files import write_atomically
 from mmrsdet.scoring.report import percent
+from mmrsdet.sweeps.plan import portable
 from mmrsdet.sweeps.records import RECORD, Record, read_record
 from mmrsdet.sweeps.summary import mean_and_spread, summary_table, values_of
 from mmrsdet.tables import Table

@@ -25,9 +25,24 @@ def read_limited(path: StrPath, most_mib: int, remedy: str = "is it the right fi
     return Path(path).read_bytes()
 
 
-def refuse_overwriting(output: StrPath, inputs: Iterable[StrPath]) -> None:
-    if os.path.exists(output) and any(os.path.samefile(output, each) for each in inputs):
-        raise InputError(f"{output} is one of the inputs; choose another name for the output")
+def refuse_overwriting(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
+    """Refuse an output that is one of the inputs, by any path or link. None stands for no file."""
+    # Most outputs are new, and then a dataset's many files need no look.
+    existing = {key: path for path in outputs if (key := _file_key(path))}
+    for given in inputs if existing else ():
+        if output := existing.get(_file_key(given)):  # type: ignore[arg-type]
+            alias = "" if os.fspath(output) == os.fspath(given or "") else f" ({given})"
+            raise InputError(
+                f"{output} is one of the inputs{alias}; choose another name for the output"
+            )
+
+
+def _file_key(path: StrPath | None) -> tuple[int, int] | None:
+    try:
+        status = os.stat(os.path.expanduser(path or ""))
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 @contextmanager

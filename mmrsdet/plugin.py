@@ -8,7 +8,7 @@ import mmrsdet.datasets.transforms
 import mmrsdet.engine.ensemble_detector
 import mmrsdet.engine.hooks
 import mmrsdet.engine.leakage
-import mmrsdet.evaluation
+import mmrsdet.metrics
 import mmrsdet.models.adaptive_pooling_head
 import mmrsdet.models.ensemble_fusion
 import mmrsdet.models.fast.detector

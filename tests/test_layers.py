@@ -10,20 +10,21 @@ import mmrsdet
 PACKAGE = Path(mmrsdet.__file__).parent
 OPENMMLAB = ("mmcv", "mmdet", "mmengine")
 REGISTRY = tuple(
-    f"mmrsdet.{name}" for name in ("models", "datasets", "evaluation", "engine", "plugin")
+    f"mmrsdet.{name}" for name in ("models", "datasets", "metrics", "engine", "plugin")
 )
 ABOVE_OPS = (*OPENMMLAB, *REGISTRY, "mmrsdet.compat", "mmrsdet.cli")
 FORBIDDEN = {
     **dict.fromkeys(
-        ("annotations", "scoring", "ensemble", "scenes", "sweeps"),
+        ("annotations", "scoring", "ensemble", "scenes"),
         (*ABOVE_OPS, "torch", "torchvision", "mmrsdet.ops"),
     ),
     "ops": ABOVE_OPS,
     "compat": (*REGISTRY, "mmrsdet.cli"),
     **dict.fromkeys(
-        ("models", "datasets", "evaluation"), ("mmrsdet.engine", "mmrsdet.plugin", "mmrsdet.cli")
+        ("models", "datasets", "metrics"), ("mmrsdet.engine", "mmrsdet.plugin", "mmrsdet.cli")
     ),
-    "engine": ("mmrsdet.cli",),
+    "engine": ("mmrsdet.sweeps", "mmrsdet.cli"),
+    "sweeps": ("mmrsdet.cli",),
 }
 
 

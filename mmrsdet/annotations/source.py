@@ -79,6 +79,10 @@ class Source(ABC):
         """List every label file that is an error and count it as empty. For audits only."""
         return []
 
+    def input_files(self) -> set[str]:
+        """The files that make up the dataset, which no output may replace."""
+        return {*self.label_files.values(), *self.image_files.values()} - {""}
+
     def list_folders(self) -> list[Path]:
         """Where a list given by a relative path is looked for."""
         return [Path(), self.root]

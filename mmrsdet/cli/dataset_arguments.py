@@ -51,6 +51,4 @@ def open_source(arguments: argparse.Namespace) -> "Source":
 def check_output(output: Path, source: "Source") -> None:
     if output.is_dir():
         raise InputError(f"{output} is a folder; give the name of a file to write")
-    inputs = {*source.label_files.values(), *source.image_files.values()}
-    name = output.resolve().name
-    refuse_overwriting(output, (file for file in inputs if file.endswith(name)))
+    refuse_overwriting([output], source.input_files())

@@ -52,9 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     results, categories = _by_name(arguments.results), _by_name(arguments.categories)
     source = arguments.truth if arguments.action == "fit" else arguments.ensemble
-    refuse_overwriting(
-        arguments.out, filter(None, [source, *results.values(), *categories.values()])
-    )
+    refuse_overwriting([arguments.out], [source, *results.values(), *categories.values()])
     thresholds = {
         name: getattr(arguments, name)
         for name in ("iou_threshold", "lone_threshold")

@@ -132,8 +132,7 @@ def _check(arguments: argparse.Namespace, inputs: list[Path]) -> None:
         raise InputError("--draw needs --images, the folder that holds them.")
     if not 0 <= arguments.resamples <= _MOST_RESAMPLES or arguments.seed < 0:
         raise InputError(f"Give --resamples from 0 to {_MOST_RESAMPLES}, and --seed from 0.")
-    if arguments.out:
-        refuse_overwriting(arguments.out, inputs)
+    refuse_overwriting([arguments.out], inputs)
 
 
 def _read_while_numba_starts(

@@ -34,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     import_plugin()
-    from mmrsdet.engine.sweep_plan import as_text, plan
     from mmrsdet.sweeps.launch import launch
+    from mmrsdet.sweeps.plan import as_text, plan
     from mmrsdet.sweeps.records import CONFIG, LOG, Record, read_record
     from mmrsdet.sweeps.slurm import executor_for, launch_on_slurm
     from mmrsdet.sweeps.summary import save_summary

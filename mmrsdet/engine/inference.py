@@ -12,8 +12,8 @@ from torch import nn
 
 import mmrsdet.plugin  # noqa: F401
 from mmrsdet.engine import leakage
-from mmrsdet.engine.building import config_mistakes
 from mmrsdet.engine.config import fit_class_count, read_config, skip_pretrained_weights
+from mmrsdet.engine.mistakes import config_mistakes
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 

@@ -12,11 +12,11 @@ from mmengine.runner import Runner
 
 import mmrsdet.plugin  # noqa: F401
 from mmrsdet.annotations.names import plain
-from mmrsdet.engine.building import config_mistakes
 from mmrsdet.engine.config import fit_class_count, skip_pretrained_weights, work_dir_of
 from mmrsdet.engine.hooks import PretrainedBackboneHook
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.engine.leakage import refuse_training_images
+from mmrsdet.engine.mistakes import config_mistakes
 from mmrsdet.engine.resuming import ResumeHook, checkpoints_in, choose_start
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath

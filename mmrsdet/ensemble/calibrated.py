@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.ensemble.clusters import Clusters
 from mmrsdet.ensemble.examples import Examples, TooLittleData
-from mmrsdet.ensemble.paper import check_weights
+from mmrsdet.ensemble.weighted_mean import check_weights
 from mmrsdet.errors import InputError
 
 Floats = NDArray[np.float64]

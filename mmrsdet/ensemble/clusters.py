@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
+from mmrsdet.jit import kernel
 
 ABSENT = -1
 IOU_THRESHOLD = 0.5
@@ -94,7 +94,7 @@ def check_iou_threshold(threshold: float) -> None:
         raise InputError(f"the IoU threshold must lie between 0 and 1, not {threshold}")
 
 
-@njit(cache=True)
+@kernel()
 def _first_invalid(boxes: NDArray[np.float64]) -> int:
     for row, (x, y, width, height, score) in enumerate(boxes):
         # Clipping to the image leaves some detectors' slivers slightly inside out.
@@ -105,7 +105,7 @@ def _first_invalid(boxes: NDArray[np.float64]) -> int:
     return ABSENT
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _overlap(boxes: NDArray[np.float64], a: int, b: int) -> float:
     """IoU of two rows. A box and its copy give exactly 1, even if they have no area."""
     ax, ay, aw, ah = boxes[a, 0], boxes[a, 1], boxes[a, 2], boxes[a, 3]
@@ -119,7 +119,7 @@ def _overlap(boxes: NDArray[np.float64], a: int, b: int) -> float:
     return min(width * height / (aw * ah + bw * bh - width * height), 1.0)
 
 
-@njit(cache=True)
+@kernel()
 def _cluster(
     group: NDArray[np.int64],
     by_group: NDArray[np.intp],
@@ -139,14 +139,14 @@ def _cluster(
     return seeds[:found], members[:found]
 
 
-@njit(cache=True)
+@kernel()
 def _rank(rows: NDArray[np.intp], boxes: NDArray[np.float64]) -> NDArray[np.intp]:
     keys = [(-boxes[i, 4], boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3], i) for i in rows]
     keys.sort()
     return np.array([key[5] for key in keys])
 
 
-@njit(cache=True)
+@kernel()
 def _cluster_group(
     ranked: NDArray[np.intp],
     boxes: NDArray[np.float64],
@@ -209,7 +209,7 @@ def _cluster_group(
     return found
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _seek(corners: list[tuple[float, float, int]], strip: float, x: float) -> int:
     """The first corner at or after `x` in `strip`, or else in a later strip."""
     low, high = 0, len(corners)
@@ -222,7 +222,7 @@ def _seek(corners: list[tuple[float, float, int]], strip: float, x: float) -> in
     return low
 
 
-@njit(cache=True)
+@kernel()
 def _average(
     members: NDArray[np.int32],
     boxes: NDArray[np.float64],
@@ -259,7 +259,7 @@ def _average(
     return xywh, score
 
 
-@njit(cache=True)
+@kernel()
 def _agreement(members: NDArray[np.int32], boxes: NDArray[np.float64]) -> NDArray[np.float64]:
     agreement = np.zeros(members.shape)
     models = members.shape[1]

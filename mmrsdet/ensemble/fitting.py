@@ -12,7 +12,7 @@ from mmrsdet.ensemble.calibrated import fit_calibrated
 from mmrsdet.ensemble.clusters import IOU_THRESHOLD, Clusters, find_clusters
 from mmrsdet.ensemble.examples import Examples, TooLittleData, make_examples
 from mmrsdet.ensemble.fusion import Category, Ensemble, FitImage, Rule
-from mmrsdet.ensemble.paper import LONE_THRESHOLD, PaperRule, fit_paper, hand_set_weights
+from mmrsdet.ensemble.weighted_mean import LONE_THRESHOLD, PaperRule, fit_paper, hand_set_weights
 from mmrsdet.errors import InputError
 from mmrsdet.scoring import evaluate
 

@@ -8,7 +8,7 @@ import msgspec
 from mmrsdet.annotations.arrays import Detections, Id
 from mmrsdet.ensemble.calibrated import CalibratedRule
 from mmrsdet.ensemble.clusters import IOU_THRESHOLD, check_iou_threshold, find_clusters
-from mmrsdet.ensemble.paper import LONE_THRESHOLD, PaperRule
+from mmrsdet.ensemble.weighted_mean import LONE_THRESHOLD, PaperRule
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, read_limited, write_atomically
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import torch
 import torchvision
 from torch import Tensor
 
+from mmrsdet.jit import kernel
 from mmrsdet.ops.overlaps import box_columns, iou_with
 
 OVERLAPS_PER_BLOCK = 1 << 24
@@ -54,7 +54,7 @@ def match_in_blocks(
     return Matches(iou, nearest, claimed_by)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _match(
     truths: np.ndarray, priors: np.ndarray, min_claim_iou: np.float32, claim_ties: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.modules.utils import _pair
 
 from mmrsdet.ops.gather import weighted_gather
-from mmrsdet.ops.kernels import sum_dtype
+from mmrsdet.ops.numba_support import sum_dtype
 
 Pair = int | tuple[int, int]
 

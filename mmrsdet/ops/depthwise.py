@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmrsdet.ops.kernels import VECTOR_MATH, as_array, load, use_threads
+from mmrsdet.jit import kernel
+from mmrsdet.ops.numba_support import VECTOR_MATH, as_array, load, use_threads
 
 
 def depthwise_backward(gradient: Tensor, input: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
@@ -23,7 +24,7 @@ def depthwise_backward(gradient: Tensor, input: Tensor, weight: Tensor) -> tuple
     return for_input, for_weight.permute(2, 0, 1)[:, None].to(weight), gradient.sum((0, 2, 3))
 
 
-@numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
+@kernel(parallel=True, fastmath=VECTOR_MATH)
 def _correlate(gradient: np.ndarray, input: np.ndarray, sums: np.ndarray) -> None:
     images, height, width, channels = input.shape
     for tap in numba.prange(sums.shape[0] * sums.shape[1]):

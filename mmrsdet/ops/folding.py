@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from mmrsdet.ops.kernels import VECTOR_MATH, as_array, load, stored, use_threads
+from mmrsdet.jit import kernel
+from mmrsdet.ops.numba_support import VECTOR_MATH, as_array, load, stored, use_threads
 
 
 def scale_filters(weight: Tensor, scale: Tensor, dtype: torch.dtype) -> Tensor:
@@ -47,7 +48,7 @@ class _ScaleFilters(torch.autograd.Function):
         return for_weight, for_scale, None
 
 
-@numba.njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _scale(weight: np.ndarray, scale: np.ndarray, scaled: np.ndarray) -> None:
     for row in numba.prange(len(weight)):
         factor = scale[row]
@@ -55,7 +56,7 @@ def _scale(weight: np.ndarray, scale: np.ndarray, scaled: np.ndarray) -> None:
             scaled[row, column] = stored(weight[row, column] * factor, scaled)
 
 
-@numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
+@kernel(parallel=True, fastmath=VECTOR_MATH)
 def _unscale(
     gradient: np.ndarray,
     weight: np.ndarray,

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from mmrsdet.ops.kernels import (
+from mmrsdet.jit import kernel
+from mmrsdet.ops.numba_support import (
     VECTOR_MATH,
     as_array,
     channel_share,
@@ -49,7 +50,7 @@ class _Gather(torch.autograd.Function):
         return table_gradient.to(table.dtype), None, weight_gradient
 
 
-@numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
+@kernel(parallel=True, fastmath=VECTOR_MATH)
 def _gather(table: np.ndarray, rows: np.ndarray, weights: np.ndarray, bags: np.ndarray) -> None:
     for bag in numba.prange(len(rows)):
         a, b = table[rows[bag, 0]], table[rows[bag, 1]]
@@ -61,7 +62,7 @@ def _gather(table: np.ndarray, rows: np.ndarray, weights: np.ndarray, bags: np.n
             total[i] = stored(value, bags)
 
 
-@numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
+@kernel(parallel=True, fastmath=VECTOR_MATH)
 def _scatter(
     threads: int, table: np.ndarray, rows: np.ndarray, weights: np.ndarray, bags: np.ndarray
 ) -> None:
@@ -75,7 +76,7 @@ def _scatter(
                     target[i] += weight * load(source[i])
 
 
-@numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
+@kernel(parallel=True, fastmath=VECTOR_MATH)
 def _row_products(
     table: np.ndarray, rows: np.ndarray, products: np.ndarray, bags: np.ndarray
 ) -> None:

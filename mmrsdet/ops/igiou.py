@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from mmrsdet.ops.kernels import sum_dtype
+from mmrsdet.ops.numba_support import sum_dtype
 
 
 def igiou_loss(predicted: Tensor, target: Tensor, eps: float = 1e-6) -> Tensor:

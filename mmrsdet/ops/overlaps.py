@@ -1,10 +1,10 @@
 """IoU of one box with many, in float32 and rounded as mmdet's `bbox_overlaps` rounds it."""
 
-import numba
 import numpy as np
 from torch import Tensor
 
-from mmrsdet.ops.kernels import as_array
+from mmrsdet.jit import kernel
+from mmrsdet.ops.numba_support import as_array
 
 
 def box_columns(boxes: Tensor) -> np.ndarray:
@@ -12,7 +12,7 @@ def box_columns(boxes: Tensor) -> np.ndarray:
     return as_array(boxes.float().T.contiguous())
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def iou_with(
     box: np.ndarray, columns: np.ndarray, start: int, overlaps: np.ndarray, min_union: np.float32
 ) -> None:

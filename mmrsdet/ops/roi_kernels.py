@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from mmrsdet.ops.kernels import VECTOR_MATH, channel_share, load, stored
+from mmrsdet.jit import kernel
+from mmrsdet.ops.numba_support import VECTOR_MATH, channel_share, load, stored
 
 # Bounds the work that a wild box can ask for under adaptive sampling.
 MAX_SAMPLES_PER_BIN = 4096
@@ -29,7 +30,7 @@ class Plan(NamedTuple):
     first_channel: int
 
 
-@numba.njit(cache=True)
+@kernel()
 def _axis_taps(
     low: np.floating, high: np.floating, size: int, bins: int, sampling_ratio: int, like: np.ndarray
 ) -> Taps:
@@ -62,7 +63,7 @@ def _axis_taps(
     return pixels, weights, counts
 
 
-@numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
+@kernel(parallel=True, fastmath=VECTOR_MATH)
 def pool(feature: np.ndarray, pooled: np.ndarray, plan: Plan) -> None:
     """Fill `pooled` (R, channels, bins) from `feature` (N, H, W, C)."""
     images, boxes, rows, sampling_ratio, (bins_y, bins_x), first_channel = plan
@@ -89,7 +90,7 @@ def pool(feature: np.ndarray, pooled: np.ndarray, plan: Plan) -> None:
                 plane[cell] = stored(tile[cell, channel], pooled)
 
 
-@numba.njit(cache=True, parallel=True, fastmath=VECTOR_MATH)
+@kernel(parallel=True, fastmath=VECTOR_MATH)
 def unpool(feature: np.ndarray, pooled: np.ndarray, plan: Plan, threads: int) -> None:
     """The transpose of `pool`: add the gradient `pooled` onto `feature`."""
     images, boxes, rows, sampling_ratio, (bins_y, bins_x), first_channel = plan

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from mmrsdet.ops import roi_kernels
-from mmrsdet.ops.kernels import as_array, kernel_input, sum_dtype, use_threads
+from mmrsdet.ops.numba_support import as_array, kernel_input, sum_dtype, use_threads
 
 
 @dataclass(frozen=True)

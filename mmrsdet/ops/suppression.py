@@ -2,13 +2,13 @@
 
 import math
 
-import numba
 import numpy as np
 import torch
 import torchvision
 from torch import Tensor
 
-from mmrsdet.ops.kernels import as_array
+from mmrsdet.jit import kernel
+from mmrsdet.ops.numba_support import as_array
 from mmrsdet.ops.overlaps import box_columns, iou_with
 
 SOFT_METHODS = ("naive", "linear", "gaussian")
@@ -47,7 +47,7 @@ def soft_nms(
     return kept.to(scores.device), lowered[kept].to(scores)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _survivors(columns: np.ndarray, iou_threshold: np.float32) -> np.ndarray:
     count = columns.shape[1]
     worst_overlap = np.zeros(count, np.float32)
@@ -61,7 +61,7 @@ def _survivors(columns: np.ndarray, iou_threshold: np.float32) -> np.ndarray:
     return worst_overlap <= iou_threshold
 
 
-@numba.njit(cache=True)
+@kernel()
 def _lower_scores(
     columns: np.ndarray,
     scores: np.ndarray,

@@ -10,9 +10,10 @@ The constants live in this file because Numba's cache notices changes to no othe
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
+
+from mmrsdet.jit import kernel
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -31,7 +32,7 @@ EVERY_COLUMN = 2 * VOC_BIT - 1
 _FIRST_OF_EACH_SIZE = 1 | 1 << 10 | 1 << 20 | 1 << 30
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _columns_of_area(area: float) -> int:
     columns = VOC_BIT
     for size in range(4):
@@ -40,7 +41,7 @@ def _columns_of_area(area: float) -> int:
     return columns
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _columns_of_overlap(overlap: float) -> int:
     passed = 0
     for threshold in range(10):
@@ -48,7 +49,7 @@ def _columns_of_overlap(overlap: float) -> int:
     return ((1 << passed) - 1) * _FIRST_OF_EACH_SIZE
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def match_class(
     rows: Integers,
     image: NDArray[np.int32],
@@ -177,7 +178,7 @@ def match_class(
             matched[kind, rank] = EVERY_COLUMN & ~wanted
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def integrate_class(
     counted: Integers,
     matched: Integers,
@@ -233,7 +234,7 @@ def integrate_class(
             voc_ap[1] /= len(VOC07_RECALLS)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _hits_to_reach(recall: float, boxes: int) -> int:
     """The least n with n / boxes >= recall, as floating point sees it."""
     n = max(int(recall * boxes) - 1, 0)
@@ -242,7 +243,7 @@ def _hits_to_reach(recall: float, boxes: int) -> int:
     return n
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def resample_class(
     image: NDArray[np.int32],
     counted: Integers,
@@ -303,13 +304,13 @@ def resample_class(
         ap[11, n] = (ap[11, n] + envelope[10, n]) / 11 if total[1, n] else np.nan
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(nogil=True, inline="always")
 def _add(sums: Floats, weight: NDArray[np.uint16], sign: float) -> None:
     for n in range(len(sums)):
         sums[n] += sign * weight[n]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _add_points(
     ap: Floats, best: Floats, found: Floats, weight: NDArray[np.uint16], total: Floats, steps: int
 ) -> None:

@@ -1,1 +1,1 @@
-"""Records, launching and summaries of many training runs, with no torch."""
+"""Many training runs: their plan, jobs, records and summary."""

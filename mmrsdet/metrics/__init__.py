@@ -1,4 +1,4 @@
 import mmrsdet.compat  # noqa: F401
-from mmrsdet.evaluation.giou_metric import GIoUMetric
+from mmrsdet.metrics.giou_metric import GIoUMetric
 
 __all__ = ["GIoUMetric"]

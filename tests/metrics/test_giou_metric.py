@@ -6,9 +6,9 @@ import torch
 from mmengine.runner import Runner
 
 from mmrsdet.errors import InputError
-from mmrsdet.evaluation import GIoUMetric
+from mmrsdet.metrics import GIoUMetric
 from mmrsdet.scoring import evaluate
-from tests.evaluation.replay import PACK, Replay, blank_image, coco_dataset, replay_runner
+from tests.metrics.replay import PACK, Replay, blank_image, coco_dataset, replay_runner
 from tests.scoring.cases import make_results, make_truth, random_case
 
 RESIZE = dict(type="Resize", scale=(20, 20))

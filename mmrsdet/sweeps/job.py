@@ -1,4 +1,4 @@
-"""One run of a sweep: `python -m mmrsdet.engine.sweep_job FOLDER` trains, tests and records."""
+"""One run of a sweep: `python -m mmrsdet.sweeps.job FOLDER` trains, tests and records."""
 
 import platform
 import sys
@@ -13,8 +13,8 @@ from mmrsdet.engine import runs
 from mmrsdet.engine.config import giou_metrics_of, read_config
 from mmrsdet.engine.hooks import TRAINING_SECONDS
 from mmrsdet.engine.inference import load_detector
-from mmrsdet.engine.sweep_plan import portable, splits_of
 from mmrsdet.errors import InputError
+from mmrsdet.sweeps.plan import portable, splits_of
 from mmrsdet.sweeps.records import CONFIG, RECORD, Record, write_record
 
 _PACKAGES = ("mmrsdet", "mmdet", "mmengine", "mmcv", "torch", "numpy", "numba")

@@ -16,9 +16,9 @@ from mmrsdet.annotations.arrays import Detections, Id, Truth, check_numbers
 from mmrsdet.annotations.coco import read_truth, write_results
 from mmrsdet.annotations.select import select_images, stamp
 from mmrsdet.errors import InputError
-from mmrsdet.evaluation.loop_link import link_loops
-from mmrsdet.evaluation.truth import category_ids_of, instances_of_sample, to_xywh, truth_of_records
 from mmrsdet.files import StrPath
+from mmrsdet.metrics.loop_link import link_loops
+from mmrsdet.metrics.truth import category_ids_of, instances_of_sample, to_xywh, truth_of_records
 from mmrsdet.scoring import evaluate
 from mmrsdet.scoring.report import describe
 

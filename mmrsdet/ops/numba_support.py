@@ -10,6 +10,8 @@ from numba import types
 from numba.extending import intrinsic, overload
 from torch import Tensor
 
+from mmrsdet.jit import kernel
+
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
 VECTOR_MATH = {"contract", "reassoc"}
 # One cache line of float32, so that two threads never write to the same one.
@@ -44,7 +46,7 @@ def use_threads(elements: int) -> int:
     return threads
 
 
-@numba.njit(cache=True)
+@kernel()
 def channel_share(channels: int, share: np.int64, shares: int) -> tuple[int, int]:
     """The channels of one thread. Scattering by channel needs no locks and is repeatable."""
     width = -(-channels // (shares * CHANNEL_BLOCK)) * CHANNEL_BLOCK
