@@ -37,6 +37,12 @@ def fused_conv2d(
     if runs_on_onednn(input):
         input = input.contiguous(memory_format=torch.channels_last)
         return _FusedConvolution.apply(input, weight, bias, geometry, residual, relu)
+    if input.is_cpu and input.dtype == torch.bfloat16:
+        # Without oneDNN, torch rounds the input's gradient after every term of its sum.
+        bias, residual = (each if each is None else each.float() for each in (bias, residual))
+        with torch.autocast("cpu", enabled=False):
+            output = fused_conv2d(input.float(), weight.float(), bias, geometry, residual, relu)
+        return output.bfloat16()
     output = F.conv2d(input, weight, bias, *geometry)
     if residual is not None:
         output += residual
