@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from mmrsdet.geometry import Shapes, Upright
+
 Colour = tuple[int, int, int]
 Picture = Image.Image | NDArray[np.uint8]
 
@@ -28,24 +30,32 @@ def class_colours(labels: ArrayLike) -> list[Colour]:
 
 def draw_boxes(
     image: Picture,
-    corners: ArrayLike,
+    boxes: Shapes | ArrayLike,
     colours: Colour | list[Colour] = _PALETTE[0],
     captions: Sequence[str] | None = None,
     width: int | None = None,
 ) -> Image.Image:
-    """An RGB copy of an RGB or grey image, with boxes (x1, y1, x2, y2) and a caption over each."""
+    """An RGB copy of an RGB or grey image, with a caption over each box.
+
+    Boxes are of any kind, or rows of x1, y1, x2, y2.
+    """
     canvas = (Image.fromarray(image) if isinstance(image, np.ndarray) else image).convert("RGB")
     pen = ImageDraw.Draw(canvas)
     width = width or max(1, round(max(canvas.size) / 300))
-    boxes = np.asarray(corners, float).reshape(-1, 4).tolist()
-    colours = colours if isinstance(colours, list) else list(repeat(colours, len(boxes)))
-    for (x1, y1, x2, y2), colour in zip(boxes, colours, strict=True):
-        # The line lies outside the box, so that it hides no small object.
-        outline = (x1 - width, y1 - width, max(x1, x2) + width - 1, max(y1, y2) + width - 1)
-        pen.rectangle(outline, outline=colour, width=width)
+    shapes = boxes if isinstance(boxes, Shapes) else Upright.from_corners(boxes)
+    corners = shapes.corners.tolist()
+    colours = colours if isinstance(colours, list) else list(repeat(colours, len(shapes)))
+    if isinstance(shapes, Upright):
+        for (x1, y1, x2, y2), colour in zip(corners, colours, strict=True):
+            # The line lies outside the box, so that it hides no small object.
+            outline = (x1 - width, y1 - width, max(x1, x2) + width - 1, max(y1, y2) + width - 1)
+            pen.rectangle(outline, outline=colour, width=width)
+    else:
+        for points, colour in zip(shapes.outlines - 0.5, colours, strict=True):
+            pen.line(points[[0, 1, 2, 3, 0, 1]].ravel().tolist(), colour, width, joint="curve")
     if captions is not None:
         font = ImageFont.load_default(max(10, max(canvas.size) // 70))
-        for (x1, y1, _, _), colour, caption in zip(boxes, colours, captions, strict=True):
+        for (x1, y1, _, _), colour, caption in zip(corners, colours, captions, strict=True):
             _, _, across, down = pen.textbbox((0, 0), caption, font)
             x = max(0, min(x1 - width, canvas.width - across - 2))
             y = max(0, y1 - width - down - 1)
@@ -55,7 +65,7 @@ def draw_boxes(
 
 
 def draw_outcomes(
-    image: Picture, true: ArrayLike, false: ArrayLike, missed: ArrayLike
+    image: Picture, true: Shapes | ArrayLike, false: Shapes | ArrayLike, missed: Shapes | ArrayLike
 ) -> Image.Image:
-    """True positives in green, false positives in red and misses in blue, each given as corners."""
+    """True positives in green, false positives in red and misses in blue."""
     return draw_boxes(draw_boxes(draw_boxes(image, true, GREEN), false, RED), missed, BLUE)

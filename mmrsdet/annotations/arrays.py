@@ -1,13 +1,14 @@
 """Labels and detections of a whole image set, as flat arrays with one row a box."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import Shapes, Upright
 
 Id = int | str
 AnyBoxes = TypeVar("AnyBoxes", bound="Boxes")
@@ -42,8 +43,10 @@ class Boxes:
 
     image: NDArray[np.int32]
     label: NDArray[np.int32]
-    # COCO's form, so that overlaps round exactly as in pycocotools.
+    # COCO's `bbox`. For boxes of another kind, the upright box around each.
     xywh: NDArray[np.float64]
+    # The boxes themselves, where they are not upright.
+    oriented: Shapes | None = field(default=None, kw_only=True)
 
     _columns: ClassVar[tuple[str, ...]] = ("image", "label", "xywh")
 
@@ -51,13 +54,38 @@ class Boxes:
         return len(self.image)
 
     @property
-    def corners(self) -> NDArray[np.float64]:
-        """The boxes as x1, y1, x2, y2."""
-        return np.hstack([self.xywh[:, :2], self.xywh[:, :2] + self.xywh[:, 2:]])
+    def shapes(self) -> Shapes:
+        """The boxes in their own kind, for all that needs geometry."""
+        return Upright(self.xywh) if self.oriented is None else self.oriented
 
-    def select(self: AnyBoxes, rows: NDArray[Any]) -> AnyBoxes:
-        """The boxes that a mask or a list of row numbers picks."""
-        return replace(self, **{name: getattr(self, name)[rows] for name in self._columns})
+    @property
+    def corners(self) -> NDArray[np.float64]:
+        """The upright boxes as x1, y1, x2, y2."""
+        return Upright(self.xywh).corners
+
+    def with_shapes(self: AnyBoxes, shapes: Shapes) -> AnyBoxes:
+        return replace(self, **shape_columns(shapes))
+
+    def select(self: AnyBoxes, rows: NDArray[Any] | slice) -> AnyBoxes:
+        """The boxes that a mask, a slice or a list of row numbers picks."""
+        oriented = None if self.oriented is None else self.oriented[rows]
+        columns = {name: getattr(self, name)[rows] for name in self._columns}
+        return replace(self, oriented=oriented, **columns)
+
+    @classmethod
+    def joined_columns(cls, parts: Sequence["Boxes"]) -> dict[str, Any]:
+        """The rows of one or more parts. If only some are oriented, all become upright."""
+        columns = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in cls._columns
+        }
+        filled = [part for part in parts if len(part)] or parts
+        upright = any(part.oriented is None for part in filled)
+        return columns | {"oriented": None if upright else Shapes.join([p.shapes for p in filled])}
+
+
+def shape_columns(shapes: Shapes) -> dict[str, Any]:
+    """The fields of `Boxes` that hold these shapes."""
+    return {"xywh": shapes.xywh, "oriented": None if isinstance(shapes, Upright) else shapes}
 
 
 @dataclass(frozen=True)
@@ -67,6 +95,24 @@ class Detections(Boxes):
     fitted_on: Mapping[int, str] = field(default_factory=dict)
 
     _columns = (*Boxes._columns, "score")
+
+    @classmethod
+    def of(
+        cls, shapes: Shapes, score: ArrayLike, label: ArrayLike, image: ArrayLike = 0
+    ) -> "Detections":
+        """`image` is each box's, or one for them all."""
+        return cls(
+            image=np.full(len(shapes), image, np.int32),
+            label=np.asarray(label, np.int32),
+            score=np.asarray(score, np.float64),
+            **shape_columns(shapes),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Detections"]) -> "Detections":
+        """Any number of parts, which number their images and classes alike."""
+        marks = {image: mark for part in parts for image, mark in part.fitted_on.items()}
+        return cls(**cls.joined_columns(parts or [cls.of(Upright([]), [], [])]), fitted_on=marks)
 
 
 @dataclass(frozen=True)

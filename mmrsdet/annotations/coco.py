@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Annotated, Any
 
 import msgspec
@@ -131,14 +132,11 @@ def read_result_columns(source: ResultsSource) -> Columns:
 def read_results_without_truth(sources: Iterable[ResultsSource]) -> tuple[Truth, list[Detections]]:
     """Read several results. The `Truth` has no boxes; it lists, sorted, every id that they name."""
     files = [read_result_columns(source) for source in sources]
-    category_ids = _distinct(columns.categories for columns in files)
-    catalogue = read_truth(
-        {
-            "images": [{"id": id_} for id_ in _distinct(columns.images for columns in files)],
-            "categories": [{"id": id_} for id_ in category_ids],
-        }
+    seen = catalogue(
+        _distinct(columns.images for columns in files),
+        _distinct(columns.categories for columns in files),
     )
-    return catalogue, [read_results(columns, catalogue) for columns in files]
+    return seen, [read_results(columns, seen) for columns in files]
 
 
 def write_truth(path: StrPath, truth: Truth) -> None:
@@ -176,15 +174,38 @@ def write_truth(path: StrPath, truth: Truth) -> None:
 
 def write_results(path: StrPath, detections: Detections, truth: Truth) -> None:
     """Write COCO results with the ids of `truth`. Nothing is rounded."""
+    write_atomically(path, encode_results(detections, truth))
+
+
+def encode_results(
+    detections: Detections, truth: Truth, sources: Sequence[str] | None = None
+) -> bytes:
+    """The text of `write_results`. `sources` names each image, for an entry's `source`."""
+    images, labels = detections.image.tolist(), detections.label.tolist()
     results = map(
         Result,
-        map(truth.image_ids.__getitem__, detections.image.tolist()),
-        map(truth.category_ids.__getitem__, detections.label.tolist()),
+        map(truth.image_ids.__getitem__, images),
+        map(truth.category_ids.__getitem__, labels),
         zip(*detections.xywh.T.tolist(), strict=True),
         detections.score.tolist(),
-        map(detections.fitted_on.get, detections.image.tolist()),
+        map(detections.fitted_on.get, images),
+        map(truth.classes.__getitem__, labels) if sources else repeat(None),
+        map(sources.__getitem__, images) if sources else repeat(None),
     )
-    write_atomically(path, msgspec.json.encode(list(results)))
+    return msgspec.json.encode(list(results))
+
+
+def catalogue(
+    image_ids: Sequence[Id], category_ids: Sequence[Id], classes: Sequence[str] | None = None
+) -> Truth:
+    """A `Truth` with no boxes, to give detections their ids."""
+    names = zip(category_ids, classes or repeat(None), strict=False)
+    return read_truth(
+        {
+            "images": [{"id": id_} for id_ in image_ids],
+            "categories": [{"id": id_, "name": name} for id_, name in names],
+        }
+    )
 
 
 def _name(source: Any, default: str) -> str:

@@ -36,6 +36,8 @@ class Result(msgspec.Struct, gc=False, omit_defaults=True):
     bbox: tuple[float, float, float, float]
     value: float = msgspec.field(name="score")
     mark: str | None = msgspec.field(name="fitted_on", default=None)
+    class_name: Any = msgspec.field(name="class", default=None)
+    source: Any = None
 
     noun: ClassVar = "entry"
     value_name: ClassVar = "score"

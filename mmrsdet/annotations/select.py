@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
@@ -21,15 +20,12 @@ def join(truths: Sequence[Truth]) -> Truth:
     """The images of several `Truth`s that have the same classes, one after another."""
     offsets = accumulate((len(truth.image_ids) for truth in truths[:-1]), initial=0)
     truths = [replace(t, image=t.image + offset) for t, offset in zip(truths, offsets, strict=True)]
-    arrays: dict[str, Any] = {
-        name: np.concatenate([getattr(truth, name) for truth in truths])
-        for name in (*Truth._columns, "image_sizes")
-    }
     return replace(
         truths[0],
         image_ids=[each for truth in truths for each in truth.image_ids],
         image_files=[each for truth in truths for each in truth.image_files],
-        **arrays,
+        image_sizes=np.concatenate([truth.image_sizes for truth in truths]),
+        **Truth.joined_columns(truths),
     )
 
 
