@@ -1,4 +1,7 @@
-"""Convolution with its residual sum and ReLU in the same pass over memory."""
+"""Convolution with its residual sum and ReLU in the same pass over memory.
+
+A layer's kernel follows from its shapes and the processor, never from timing, so runs repeat.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from mmrsdet.ops import dense_gradients, winograd
 from mmrsdet.ops.depthwise import depthwise_backward
+from mmrsdet.ops.numba_support import is_watched
+
+# There oneDNN's own gradients are fast, and on AMD torch's matrix products have half its rate.
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+# Below these, the transforms cost as much as Winograd's products save.
+_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = (128, 2048) if HAS_AVX512 else (32, 384)
 
 
 class Geometry(NamedTuple):
@@ -18,11 +28,11 @@ class Geometry(NamedTuple):
 
 
 def runs_on_onednn(input: Tensor) -> bool:
-    if input.device.type != "cpu" or not torch.backends.mkldnn.is_available() or not input.numel():
+    if not input.is_cpu or is_watched() or not torch.backends.mkldnn.is_available():
         return False
     if input.dtype == torch.bfloat16:
-        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return input.dtype == torch.float32
+        return input.numel() > 0 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return input.numel() > 0 and input.dtype == torch.float32
 
 
 def fused_conv2d(
@@ -35,9 +45,10 @@ def fused_conv2d(
 ) -> Tensor:
     """`relu(conv2d(input, weight, bias) + residual)`, for tensors of one type."""
     if runs_on_onednn(input):
-        input = input.contiguous(memory_format=torch.channels_last)
-        return _FusedConvolution.apply(input, weight, bias, geometry, residual, relu)
-    if input.is_cpu and input.dtype == torch.bfloat16:
+        return _FusedConvolution.apply(
+            _channels_last(input), weight, bias, geometry, residual, relu
+        )
+    if input.is_cpu and input.dtype == torch.bfloat16 and not is_watched():
         # Without oneDNN, torch rounds the input's gradient after every term of its sum.
         bias, residual = (each if each is None else each.float() for each in (bias, residual))
         with torch.autocast("cpu", enabled=False):
@@ -51,12 +62,32 @@ def fused_conv2d(
 
 def packed_for(input: Tensor, weight: Tensor, geometry: Geometry) -> Tensor:
     """The weight in the layout that `fused_conv2d` would otherwise make on every call."""
-    if not runs_on_onednn(input):
+    if not runs_on_onednn(input) or _is_winograd_layer(weight, geometry):
         return weight
     stride, padding, dilation, groups = geometry
     return torch.ops.mkldnn._reorder_convolution_weight(
         weight, padding, stride, dilation, groups, input.shape
     )
+
+
+def _channels_last(maps: Tensor) -> Tensor:
+    return maps.contiguous(memory_format=torch.channels_last)
+
+
+def _is_winograd_layer(weight: Tensor, geometry: Geometry) -> bool:
+    fits = weight.shape[2:] == (3, 3) and geometry == Geometry(padding=(1, 1))
+    return fits and weight.dtype == torch.float32 and min(weight.shape[:2]) >= _WINOGRAD_CHANNELS
+
+
+def _suits_winograd(input: Tensor, weight: Tensor, geometry: Geometry) -> bool:
+    channels = weight.shape[1]
+    large = input.shape[1] == channels and input.numel() >= _WINOGRAD_PIXELS * channels
+    return large and _is_winograd_layer(weight, geometry)
+
+
+def _suits_products(weight: Tensor, geometry: Geometry) -> bool:
+    dense = geometry.groups == 1 and geometry.dilation == (1, 1) and weight.shape[1] >= 64
+    return dense and weight.dtype == torch.float32 and not HAS_AVX512
 
 
 def _is_large_depthwise(input: Tensor, weight: Tensor, geometry: Geometry) -> bool:
@@ -66,9 +97,46 @@ def _is_large_depthwise(input: Tensor, weight: Tensor, geometry: Geometry) -> bo
     return large_and_odd and geometry == same_size and input.shape[1] == channels
 
 
-class _FusedConvolution(torch.autograd.Function):
-    """oneDNN's fused kernels, which torch exposes for its compiler but gives no gradient."""
+def _convolve(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    geometry: Geometry,
+    residual: Tensor | None,
+    relu: bool,
+) -> Tensor:
+    residual = None if residual is None else _channels_last(residual)
+    if _suits_winograd(input, weight, geometry):
+        return winograd.convolve(input, weight, bias, residual, relu)
+    # oneDNN's fused kernels, which torch exposes for its compiler but gives no gradient.
+    stride, padding, dilation, groups = geometry
+    layer = (weight, bias, padding, stride, dilation, groups)
+    kernel = torch.ops.mkldnn._convolution_pointwise
+    if residual is None:
+        return kernel.default(input, *layer, "relu" if relu else "none", [], "")
+    return kernel.binary(input, residual, *layer, "add", None, "relu" if relu else None, [], None)
 
+
+def _gradients(
+    gradient: Tensor, input: Tensor, weight: Tensor, geometry: Geometry, needs: tuple[bool, bool]
+) -> tuple[Tensor | None, Tensor | None]:
+    """For the input and the weight, where `needs` asks for them."""
+    stride, padding, dilation, groups = geometry
+    if _suits_winograd(input, weight, geometry):
+        return winograd.gradients(gradient, input, weight, *needs)
+    if _is_large_depthwise(input, weight, geometry):
+        return depthwise_backward(gradient, input, weight)
+    if _suits_products(weight, geometry):
+        layer = (gradient, input, weight, stride, padding)
+        return (
+            dense_gradients.for_input(*layer) if needs[0] else None,
+            dense_gradients.for_weight(*layer) if needs[1] else None,
+        )
+    settings = (stride, padding, dilation, False, (0, 0), groups, (*needs, False))
+    return torch.ops.aten.convolution_backward(gradient, input, weight, None, *settings)[:2]
+
+
+class _FusedConvolution(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
@@ -79,15 +147,7 @@ class _FusedConvolution(torch.autograd.Function):
         residual: Tensor | None,
         relu: bool,
     ) -> Tensor:
-        stride, padding, dilation, groups = geometry
-        layer = (weight, bias, padding, stride, dilation, groups)
-        kernel = torch.ops.mkldnn._convolution_pointwise
-        if residual is None:
-            output = kernel.default(input, *layer, "relu" if relu else "none", [], "")
-        else:
-            residual = residual.contiguous(memory_format=torch.channels_last)
-            activation = "relu" if relu else None
-            output = kernel.binary(input, residual, *layer, "add", None, activation, [], None)
+        output = _convolve(input, weight, bias, geometry, residual, relu)
         ctx.save_for_backward(input, weight, output if relu else None)
         ctx.geometry = geometry
         return output
@@ -96,18 +156,10 @@ class _FusedConvolution(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         input, weight, activated = ctx.saved_tensors
+        needs = ctx.needs_input_grad
+        gradient = _channels_last(gradient)
         if activated is not None:
             gradient = torch.ops.aten.threshold_backward(gradient, activated, 0)
-        stride, padding, dilation, groups = ctx.geometry
-        layer = (stride, padding, dilation, False, (0, 0), groups)
-        if _is_large_depthwise(input, weight, ctx.geometry):
-            gradients = depthwise_backward(gradient, input, weight)
-        else:
-            gradients = torch.ops.aten.convolution_backward(
-                gradient, input, weight, weight.shape[:1], *layer, ctx.needs_input_grad[:3]
-            )
-        wanted = [
-            g if needed else None
-            for g, needed in zip(gradients, ctx.needs_input_grad, strict=False)
-        ]
-        return *wanted, None, gradient if ctx.needs_input_grad[4] else None, None
+        for_input, for_weight = _gradients(gradient, input, weight, ctx.geometry, needs[:2])
+        for_bias = gradient.sum((0, 2, 3)) if needs[2] else None
+        return for_input, for_weight, for_bias, None, gradient if needs[4] else None, None

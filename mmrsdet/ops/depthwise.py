@@ -10,10 +10,9 @@ from mmrsdet.jit import kernel
 from mmrsdet.ops.numba_support import VECTOR_MATH, as_array, load, use_threads
 
 
-def depthwise_backward(gradient: Tensor, input: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-    """For the input, the weight and the bias, at stride 1 with padding that keeps the size."""
+def depthwise_backward(gradient: Tensor, input: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """For the input and the weight, at stride 1 with padding that keeps the size."""
     channels, _, height, width = weight.shape
-    gradient = gradient.contiguous(memory_format=torch.channels_last)
     for_input = F.conv2d(
         gradient, weight.flip(2, 3), padding=(height // 2, width // 2), groups=channels
     )
@@ -21,7 +20,7 @@ def depthwise_backward(gradient: Tensor, input: Tensor, weight: Tensor) -> tuple
     use_threads(gradient.numel() * height * width)
     maps = (each.permute(0, 2, 3, 1).contiguous() for each in (gradient, input))
     _correlate(*map(as_array, (*maps, for_weight)))
-    return for_input, for_weight.permute(2, 0, 1)[:, None].to(weight), gradient.sum((0, 2, 3))
+    return for_input, for_weight.permute(2, 0, 1)[:, None].to(weight)
 
 
 @kernel(parallel=True, fastmath=VECTOR_MATH)

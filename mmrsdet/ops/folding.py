@@ -9,14 +9,15 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from mmrsdet.jit import kernel
-from mmrsdet.ops.numba_support import VECTOR_MATH, as_array, load, stored, use_threads
+from mmrsdet.ops.numba_support import VECTOR_MATH, as_array, is_watched, load, stored, use_threads
 
 
 def scale_filters(weight: Tensor, scale: Tensor, dtype: torch.dtype) -> Tensor:
     """`weight` (O, C, H, W) times `scale` (O), in `dtype`."""
     kernel_fits = weight.dtype == scale.dtype == torch.float32 and dtype != torch.float16
     # Inference folds once, which does not repay starting Numba.
-    if weight.is_cpu and kernel_fits and weight.requires_grad and torch.is_grad_enabled():
+    trains = weight.requires_grad and torch.is_grad_enabled()
+    if weight.is_cpu and kernel_fits and trains and not is_watched():
         return _ScaleFilters.apply(weight, scale, dtype)
     return (weight * scale[:, None, None, None]).to(dtype)
 

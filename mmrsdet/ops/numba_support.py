@@ -1,6 +1,7 @@
 """What the CPU kernels share: zero-copy views of tensors, bfloat16 and torch's thread count."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numba
@@ -9,15 +10,26 @@ import torch
 from numba import types
 from numba.extending import intrinsic, overload
 from torch import Tensor
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from mmrsdet.jit import kernel
+from mmrsdet.ops.dispatch import is_recording
 
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
 VECTOR_MATH = {"contract", "reassoc"}
 # One cache line of float32, so that two threads never write to the same one.
 CHANNEL_BLOCK = 16
-# Numba's threads may be a second pool, which spins on torch's cores for a while after each call.
-ELEMENTS_PER_THREAD = 1 << 22
+# By Numba's kind of threads. Its OpenMP threads are torch's own. Any others are a second pool,
+# which competes with torch's for the cores, and so is woken for much larger jobs only.
+_ELEMENTS_PER_THREAD = {"omp": 1 << 16, "tbb": 1 << 20, "workqueue": 1 << 22}
+
+
+def is_watched() -> bool:
+    """Whether a tracer, a compiler or a FLOP counter is following torch's operators.
+
+    It would not see or understand a kernel that bypasses the dispatcher, so those step aside.
+    """
+    return torch.compiler.is_compiling() or is_recording() or is_in_torch_dispatch_mode()
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
@@ -38,12 +50,20 @@ def sum_dtype(dtype: torch.dtype) -> torch.dtype:
 def use_threads(elements: int) -> int:
     """Give the next kernel torch's thread count, or one thread if it has little to do."""
     available = torch.get_num_threads()
-    threads = min(available, numba.config.NUMBA_NUM_THREADS, 1 + elements // ELEMENTS_PER_THREAD)  # type: ignore[attr-defined]
+    useful = 1 + elements // _ELEMENTS_PER_THREAD[_start_threads()]
+    threads = min(available, numba.config.NUMBA_NUM_THREADS, useful)  # type: ignore[attr-defined]
     numba.set_num_threads(threads)
+    return threads
+
+
+@cache
+def _start_threads() -> str:
+    available = torch.get_num_threads()
+    numba.get_num_threads()
     # Starting Numba's pool resets the OpenMP thread count, which torch may share.
     if torch.get_num_threads() != available:
         torch.set_num_threads(available)
-    return threads
+    return numba.threading_layer()
 
 
 @kernel()

@@ -39,6 +39,68 @@ def test_fused_convolution_equals_its_steps(
     )
 
 
+def in_float64(x, weight, bias, residual, geometry):
+    output = F.conv2d(x.double(), weight.double(), bias.double(), *geometry) + residual
+    return output.relu().float()
+
+
+def assert_layer_equals_torchs(shape, filters, geometry, layout=torch.channels_last):
+    inputs = [torch.randn(each).to(memory_format=layout) for each in (shape, filters)]
+    inputs.append(torch.randn(filters[0]))
+    inputs.append(torch.randn(F.conv2d(*inputs, *geometry).shape))
+    found = value_and_gradients(
+        lambda x, w, b, r: fused_conv2d(x, w, b, geometry, r, True), *inputs
+    )
+    expected = value_and_gradients(lambda *x: in_float64(*x, geometry), *inputs)
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (ours - theirs).norm() <= 3e-6 * theirs.norm()
+
+
+@pytest.fixture
+def always_winograd(monkeypatch):
+    monkeypatch.setattr("mmrsdet.ops.convolution._WINOGRAD_CHANNELS", 1)
+    monkeypatch.setattr("mmrsdet.ops.convolution._WINOGRAD_PIXELS", 1)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(
+    ("shape", "outputs"),
+    [
+        ((1, 1, 1, 1), 3),
+        ((3, 5, 2, 7), 1),
+        ((2, 16, 8, 12), 32),
+        ((2, 37, 13, 10), 21),
+        ((2, 4, 61, 70), 3),  # Several blocks of tiles.
+    ],
+)
+def test_winograd_equals_the_direct_sum(shape, outputs, layout, always_winograd):
+    torch.manual_seed(0)
+    assert_layer_equals_torchs(shape, (outputs, shape[1], 3, 3), Geometry(padding=(1, 1)), layout)
+
+
+@pytest.mark.parametrize("trained", [0, 1])
+def test_winograd_gives_either_gradient_alone(trained, always_winograd):
+    torch.manual_seed(0)
+    inputs = torch.randn(2, 5, 9, 6), torch.randn(4, 5, 3, 3)
+    inputs[trained].requires_grad_()
+    outputs = fused_conv2d(*inputs, None, Geometry(padding=(1, 1))), F.conv2d(*inputs, padding=1)
+    found, expected = (torch.autograd.grad(y.square().mean(), inputs[trained]) for y in outputs)
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("size", [(9, 8), (3, 2)])
+@pytest.mark.parametrize("kernel", [(1, 1), (3, 3), (3, 2)])
+@pytest.mark.parametrize(
+    ("stride", "padding"), [((1, 1), (0, 1)), ((1, 1), (0, 0)), ((2, 3), (0, 0)), ((2, 2), (1, 1))]
+)
+def test_gradients_by_products_equal_torchs(size, kernel, stride, padding, layout, monkeypatch):
+    monkeypatch.setattr("mmrsdet.ops.convolution.HAS_AVX512", False)
+    torch.manual_seed(0)
+    size = size[0], max(size[1], kernel[1])
+    assert_layer_equals_torchs((2, 64, *size), (5, 64, *kernel), Geometry(stride, padding), layout)
+
+
 @pytest.mark.parametrize("rows", [0, 1, 33])
 def test_linear_equals_torch(rows):
     torch.manual_seed(0)

@@ -12,6 +12,7 @@ from mmrsdet.models.fast.precision import compute_dtype
 from mmrsdet.ops.convolution import Geometry, fused_conv2d, packed_for
 from mmrsdet.ops.folding import scale_filters
 from mmrsdet.ops.linear import linear
+from mmrsdet.ops.numba_support import is_watched
 
 Weights = tuple[Tensor, Tensor | None]
 
@@ -33,7 +34,7 @@ class _Prepared(nn.Module):
     def _weights(
         self, dtype: torch.dtype, norm: Any = None, pack: Callable = lambda weight: weight
     ) -> Weights:
-        if self.training or torch.is_grad_enabled() or self.weight.is_inference():
+        if self.training or torch.is_grad_enabled() or is_watched() or self.weight.is_inference():
             return _folded(self, norm, dtype)
         sources = [self.weight, self.bias]
         if norm is not None:
@@ -99,8 +100,9 @@ def conv_norm(
     return output.relu_() if relu else output
 
 
-def _is_frozen_batch_norm(norm: nn.Module) -> bool:
-    is_batch_norm = isinstance(norm, nn.BatchNorm2d | nn.SyncBatchNorm)
+def _is_frozen_batch_norm(norm: Any) -> bool:
+    # By exact type, as a subclass may compute something else.
+    is_batch_norm = type(norm) in (nn.BatchNorm2d, nn.SyncBatchNorm)
     return bool(is_batch_norm and norm.affine and norm.track_running_stats and not norm.training)
 
 
