@@ -1,12 +1,18 @@
-"""FastDetector: build any mmdet detector, then move its parts onto the fast path."""
+"""FastDetector: build any mmdet detector, then move the parts that it knows onto the fast path.
 
-from collections.abc import Callable
+A part is a backbone, a neck, a head or an RoI extractor. An unknown one is left as it is, and so
+is an unknown layer in a known part. Both get the types and the layout that stock gives them.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from mmcv.cnn import ConvModule
 from mmdet.models import (
+    BaseDetector,
     BaseRoIExtractor,
+    BaseRoIHead,
     BBoxHead,
     FCNMaskHead,
     ResLayer,
@@ -15,23 +21,19 @@ from mmdet.models import (
     SingleRoIExtractor,
 )
 from mmdet.models.backbones.resnet import BasicBlock, Bottleneck
-from mmdet.models.dense_heads import AnchorFreeHead, AnchorHead
+from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
 from mmdet.models.task_modules import MaxIoUAssigner
 from mmdet.registry import MODELS
 from torch import nn
 
 from mmrsdet.errors import InputError
-from mmrsdet.models.fast.allocator import MemoryReuse
 from mmrsdet.models.fast.assigner import StreamingAssigner
+from mmrsdet.models.fast.known import is_known
 from mmrsdet.models.fast.layers import FastLinear, Float32Linear, FusedConv2d, FusedConvModule
-from mmrsdet.models.fast.precision import PRECISIONS, LowPrecision
+from mmrsdet.models.fast.precision import PRECISIONS, AsStock, LowPrecision
 from mmrsdet.models.fast.resnet import FusedBasicBlock, FusedBottleneck, FusedResNet, is_plain_block
 from mmrsdet.models.fast.rpn import SparseRPNHead
-from mmrsdet.models.roi_extractors import (
-    GatheringRoIExtractor,
-    MultiLevelFusionRoIExtractor,
-    uses_average_roi_align,
-)
+from mmrsdet.models.roi_extractors import GatheringRoIExtractor, uses_average_roi_align
 
 # By exact type, as a subclass may compute something else: the replacement, and when it applies.
 _REPLACEMENTS: dict[type, tuple[type, Callable[[Any], bool]]] = {
@@ -48,7 +50,7 @@ _REPLACEMENTS: dict[type, tuple[type, Callable[[Any], bool]]] = {
     SingleRoIExtractor: (GatheringRoIExtractor, uses_average_roi_align),
     MaxIoUAssigner: (StreamingAssigner, StreamingAssigner.can_replace),
 }
-_HEADS = (AnchorHead, AnchorFreeHead, BBoxHead, FCNMaskHead, ResLayer)
+_HEADS = (BaseDenseHead, BBoxHead, FCNMaskHead, ResLayer)
 
 
 @MODELS.register_module(name="FastDetector")
@@ -64,32 +66,55 @@ def accelerate(detector: nn.Module, precision: str = "auto") -> nn.Module:
     """Change `detector` in place. Its parameters keep their names, shapes and values."""
     if precision not in PRECISIONS:
         raise InputError(f"precision={precision!r} is unknown; choose from {', '.join(PRECISIONS)}")
-    trunk = [getattr(detector, name, None) for name in ("backbone", "neck")]
-    if trunk[0] is not None:
-        trunk[0].register_forward_pre_hook(MemoryReuse())
     for module in detector.modules():
-        if isinstance(module, BBoxHead):
-            for name in ("fc_cls", "fc_reg"):
-                if type(layer := getattr(module, name, None)) is nn.Linear:
-                    layer.__class__ = Float32Linear
-        for part in (module, *_assigners(module)):
-            replacement, applies = _REPLACEMENTS.get(type(part), (None, None))
-            if replacement and applies and applies(part):
-                part.__class__ = replacement
-    narrow_features = all(map(_reads_narrow_features, detector.modules()))
-    for module in detector.modules():
-        if isinstance(module, _HEADS) or module in trunk:
-            float_outputs = module not in trunk or not narrow_features
-            module.forward = LowPrecision(module, precision, float_outputs)  # type: ignore[method-assign]
-    return detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for helper in _assigners(module):
+            _replace(helper)
+        if isinstance(module, BaseRoIExtractor):
+            _replace(module)
+    outline = list(_outline(detector))
+    all_known = all(is_known(module) for _, module in outline)
+    for name, part in outline:
+        in_trunk = name in ("backbone", "neck")
+        if is_known(part) and (in_trunk or isinstance(part, _HEADS)):
+            _speed_up(part)
+            wide = not (in_trunk and all_known)
+            part.forward = LowPrecision(part, precision, wide, contiguous=not all_known)  # type: ignore[method-assign]
+    return detector
+
+
+def _outline(module: nn.Module, name: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """The parts, and the detectors and RoI heads that pass tensors between them, by name."""
+    yield name, module
+    if isinstance(module, BaseDetector | BaseRoIHead | nn.ModuleList) or not name:
+        for child_name, child in module.named_children():
+            if child_name != "data_preprocessor":
+                yield from _outline(child, child_name)
+
+
+def _speed_up(module: nn.Module) -> None:
+    if not is_known(module):
+        module.forward = AsStock(module)  # type: ignore[method-assign]
+        return
+    if isinstance(module, BBoxHead):
+        for name in ("fc_cls", "fc_reg"):
+            if type(layer := getattr(module, name, None)) is nn.Linear:
+                layer.__class__ = Float32Linear
+    _replace(module)
+    for parameter in module.parameters(recurse=False):
+        if parameter.dim() == 4:
+            parameter.data = parameter.data.to(memory_format=torch.channels_last)
+    for name, child in module.named_children():
+        # A head calls its losses after its `forward`, on float32.
+        if not name.startswith("loss_"):
+            _speed_up(child)
+
+
+def _replace(part: Any) -> None:
+    replacement, applies = _REPLACEMENTS.get(type(part), (None, None))
+    if replacement and applies and applies(part):
+        part.__class__ = replacement
 
 
 def _assigners(module: nn.Module) -> list[Any]:
     found = getattr(module, "assigner", None) or getattr(module, "bbox_assigner", None)
     return found if isinstance(found, list) else [found]
-
-
-def _reads_narrow_features(module: nn.Module) -> bool:
-    """mmdet's own extractors would round the RoIs to the features' type, or refuse it."""
-    ours = GatheringRoIExtractor | MultiLevelFusionRoIExtractor
-    return isinstance(module, ours) or not isinstance(module, BaseRoIExtractor)

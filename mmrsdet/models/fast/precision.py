@@ -1,11 +1,12 @@
-"""Run the network in bfloat16 where the hardware has it, and box arithmetic in float32."""
+"""Run the network in bfloat16 where the hardware has it, and all else as stock would run it."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
 from mmengine.utils import apply_to
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 PRECISIONS = ("auto", "bf16", "fp32")
 
@@ -25,21 +26,55 @@ def compute_dtype(input: Tensor) -> torch.dtype:
 
 
 class LowPrecision:
-    """Replaces the `forward` of one part of a detector, so that only that part is autocast."""
+    """Replaces the `forward` of one part of a detector, so that only that part is autocast.
 
-    def __init__(self, part: nn.Module, precision: str, float_outputs: bool) -> None:
+    For code that needs it, the outputs come back `wide` (in float32) and `contiguous` (NCHW).
+    """
+
+    def __init__(self, part: nn.Module, precision: str, wide: bool, contiguous: bool) -> None:
         self.part = part
         self.precision = precision
-        self.float_outputs = float_outputs
+        self.wide = wide
+        self.contiguous = contiguous
 
-    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        device = (inputs if isinstance(inputs, Tensor) else inputs[0]).device
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        device = _device_of(args, kwargs)
         forward = type(self.part).forward
-        if self.precision == "bf16" or (self.precision == "auto" and has_bfloat16(device)):
+        narrow = self.precision == "bf16" or (self.precision == "auto" and has_bfloat16(device))
+        if narrow:
             forward = torch.autocast(device.type, torch.bfloat16)(forward)
-        outputs = forward(self.part, inputs, *args, **kwargs)
-        return apply_to(outputs, _is_narrow, Tensor.float) if self.float_outputs else outputs
+        wide = self.wide and (narrow or torch.is_autocast_enabled(device.type))
+        return _converted(forward(self.part, *args, **kwargs), wide, self.contiguous)
 
 
-def _is_narrow(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.dtype in (torch.bfloat16, torch.float16)
+class AsStock:
+    """Replaces the `forward` of an unknown layer in a fast part. It gets float32 and NCHW."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        self.forward = vars(layer).get("forward") or partial(type(layer).forward, layer)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        device = _device_of(args, kwargs).type
+        args, kwargs = _converted((args, kwargs), torch.is_autocast_enabled(device), True)
+        with torch.autocast(device, enabled=False):
+            return self.forward(*args, **kwargs)
+
+
+def _device_of(*values: Any) -> torch.device:
+    devices = (leaf.device for leaf in tree_leaves(values) if isinstance(leaf, Tensor))
+    return next(devices, torch.device("cpu"))
+
+
+def _converted(values: Any, wide: bool, contiguous: bool) -> Any:
+    def convert(tensor: Tensor) -> Tensor:
+        if wide and tensor.dtype in (torch.bfloat16, torch.float16):
+            tensor = tensor.float()
+        # `contiguous` alone leaves the strides of a 1 x 1 or one-channel map as they are, and a
+        # convolution takes its output's layout from those.
+        if contiguous and tensor.dim() == 4:
+            tensor = tensor.contiguous().view(-1).view(tensor.shape)
+        return tensor
+
+    if not wide and not contiguous:
+        return values
+    return apply_to(values, lambda value: isinstance(value, Tensor), convert)

@@ -1,7 +1,5 @@
 import copy
-from pathlib import Path
 
-import mmdet
 import pytest
 import torch
 from mmdet.registry import MODELS
@@ -11,10 +9,8 @@ from mmengine.registry import init_default_scope
 from mmrsdet.compat import operators
 from mmrsdet.engine.config import read_config, sections, skip_pretrained_weights
 from mmrsdet.engine.stock import stock_config
-from mmrsdet.models.fast.detector import accelerate
 from tests.tensors import on_each_device
 
-SHIPPED_BY_MMDET = Path(mmdet.__file__).parent / ".mim" / "configs"
 NARROW_R50 = {
     "model.backbone.base_channels": 8,
     "model.neck.in_channels": [32, 64, 128, 256],
@@ -116,29 +112,3 @@ def test_inference_follows_every_change_of_the_weights():
         model.backbone.conv1.weight.data.mul_(2)
     torch.testing.assert_close(fast.eval().extract_feat(images), stock.extract_feat(images))
     torch.testing.assert_close(twin.extract_feat(images), before)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "cascade_rcnn/cascade-mask-rcnn_r50_fpn_1x_coco.py",
-        "fcos/fcos_r50-caffe_fpn_gn-head_1x_coco.py",
-        "retinanet/retinanet_r50_fpn_1x_coco.py",
-    ],
-)
-def test_mmdets_other_detectors_keep_their_losses(name):
-    init_default_scope("mmdet")
-    settings = read_config(SHIPPED_BY_MMDET / name, {"model.backbone.base_channels": 4}).model
-    settings.backbone.init_cfg, settings.neck.in_channels = None, [16, 32, 64, 128]
-    if "roi_head" in settings:
-        settings.train_cfg.rpn_proposal.update(nms_pre=4, max_per_img=4)
-    torch.manual_seed(0)
-    stock = MODELS.build(settings).train()
-    totals = []
-    for model in (stock, *(accelerate(copy.deepcopy(stock), p) for p in ("fp32", "bf16"))):
-        torch.manual_seed(1)
-        totals.append(
-            model.parse_losses(model(**batch(model, with_mask=True), mode="loss"))[0].item()
-        )
-    assert totals[1] == pytest.approx(totals[0], rel=1e-4)
-    assert totals[2] == pytest.approx(totals[0], rel=0.1)

@@ -1,0 +1,111 @@
+"""Detectors cut down in width, and one step of each on a small batch."""
+
+import torch
+from mmdet.models import EmbeddingRPNHead
+from mmdet.registry import MODELS
+from mmdet.testing import demo_mm_inputs
+from mmengine.registry import init_default_scope
+
+import mmrsdet.plugin  # noqa: F401
+from mmrsdet.engine.config import read_config, sections, skip_pretrained_weights
+
+# Settings that mmdet's configs leave at their defaults.
+_DEFAULTS = {
+    "ResNet": dict(base_channels=64),
+    "StandardisedDeformResNet": dict(base_channels=64),
+    "ResNeXt": dict(base_channels=64, base_width=32),
+    "FCNMaskHead": dict(in_channels=256, conv_out_channels=256),
+}
+_LIMITS = dict(
+    nms_pre=20, max_per_img=20, num=16, num_queries=20, num_proposals=20, num_dn_queries=4,
+    num_layers=1, stacked_convs=1, num_convs=1, num_groups=2, score_thr=0,
+)  # fmt: skip
+
+
+# One config for each way in which the shipped ones put a network together.
+SHIPPED = [
+    "fpn_small_nwpu",
+    "fpn-mlff-igiou_r50_nwpu",
+    "fpn-mlff-sum_small_nwpu",
+    "fpn-giou_small_nwpu",
+    "faster-rcnn-c4_r50_nwpu",
+    "mask-rcnn_r50_nwpu",
+    "panet_small_nwpu",
+    "improved-frcnn_small_nwpu",
+    "retinanet_small_nwpu",
+    "ssd_r50_nwpu",
+    "cascade-mlff-igiou_convnext_dior",
+]
+
+
+def narrow_config(name, settings=None):
+    config = read_config(name, settings or {})
+    skip_pretrained_weights(config)
+    factor = 4 if config.model.backbone.get("depth") == 18 else 16
+    widths = ("channels", "channel", "dims", "num_feats")
+    if config.model.type == "DINO":  # Its code fixes the transformer's width.
+        widths = ("base_channels", "in_channels", "feedforward_channels")
+    for section in sections(config.model):
+        section.update(_DEFAULTS.get(section.get("type"), {}) | dict(section))
+        if section.get("type") == "TimmBackbone":
+            section.update(dims=(96, 192, 384, 768), depths=(1, 1, 1, 1), drop_path_rate=0)
+        if section.get("type") == "ResLayer":
+            # Its widths are fixed, and this stage's are a sixteenth of the usual one's.
+            section.update(depth=18, stage=1)
+        for key, value in section.items():
+            if key.endswith(widths):
+                section[key] = _narrow(value, factor)
+            elif key in _LIMITS and value is not None:
+                section[key] = min(value, _LIMITS[key])
+    return config
+
+
+def _narrow(width, factor):
+    return width // factor if isinstance(width, int) else type(width)(w // factor for w in width)
+
+
+def build(settings):
+    """With no weight at 0, so that batch norm and deformable offsets do something."""
+    init_default_scope("mmdet")
+    torch.manual_seed(0)
+    model = MODELS.build(settings)
+    if isinstance(getattr(model, "rpn_head", None), EmbeddingRPNHead):
+        model.rpn_head.init_weights()
+    if hasattr(model, "level_embed"):  # DINO leaves it as empty memory.
+        torch.nn.init.normal_(model.level_embed)
+    for tensor in model.state_dict().values():
+        if tensor.is_floating_point() and tensor.min() == tensor.max():
+            tensor += 0.02 * torch.rand_like(tensor)
+    return model
+
+
+def batch(model, training=True, objects=(3, 1)):
+    shapes = [(3, 96, 128), (3, 64, 96)]
+    data = demo_mm_inputs(2, shapes, list(objects), num_classes=10, with_mask=training)
+    return model.data_preprocessor(data, training)
+
+
+def losses(model):
+    """By name, the total as "loss"."""
+    torch.manual_seed(1)
+    total, by_name = model.parse_losses(model.train()(**batch(model), mode="loss"))
+    return {key: value for key, value in by_name.items() if "loss" in key} | {"loss": total}
+
+
+def gradients(model):
+    return {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
+
+
+@torch.no_grad()
+def detections(model):
+    return model.eval()(**batch(model, training=False), mode="predict")[0].pred_instances
+
+
+def distance(found, expected):
+    """Between two dictionaries of tensors, relative to the size of the second."""
+    assert found.keys() == expected.keys()
+    found, expected = (
+        torch.cat([tensors[key].detach().cpu().flatten() for key in expected])
+        for tensors in (found, expected)
+    )
+    return ((found - expected).norm() / expected.norm()).item()
