@@ -6,3 +6,6 @@ __version__ = "0.2.1"
 
 # The shipped configs' folder, with a final separator.
 CONFIGS = os.path.join(os.path.dirname(__file__), ".mim", "configs", "")
+if not os.path.isdir(CONFIGS):
+    # A checkout without symbolic links, as Git makes on Windows.
+    CONFIGS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "configs", "")

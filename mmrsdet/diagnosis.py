@@ -1,8 +1,8 @@
 """Check an installation. Nothing is imported at the top, as any of it may be broken."""
 
 import platform
-import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,7 +21,7 @@ _REMEDIES = {
     "pkg_resources": "pip install 'setuptools>=77,<82'",
     "mmengine": "pip install 'mmengine>=0.10.7,<1'",
     "mmcv": LITE,
-    "mmdet": f"pip install mmdet==3.3.0; it needs an mmcv below 2.2: {LITE}",
+    "mmdet": f"pip install mmdet==3.3.0; it needs an mmcv below 2.3: {LITE}",
     "mmrsdet.plugin": f"a compiled mmcv must be built for this torch; or use none: {LITE}",
 }
 
@@ -33,7 +33,6 @@ class Finding(NamedTuple):
 
 
 def examine() -> Iterator[Finding]:
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated")
     yield Finding("mmrsdet", mmrsdet.__version__)
     yield Finding("Python", f"{platform.python_version()} on {platform.platform()}")
     for name, remedy in _REMEDIES.items():
@@ -53,6 +52,10 @@ def _attempt(subject: str, remedy: str, check: Callable[..., str], *arguments: A
 
 
 def _import(name: str) -> str:
+    if name == "mmdet":
+        # Beside mmcv 2.2 it imports only as the plugin imports it. The plugin's own check follows.
+        with suppress(Exception):
+            import_module("mmrsdet.compat")
     return getattr(import_module(name), "__version__", "imports")
 
 

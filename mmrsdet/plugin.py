@@ -8,6 +8,8 @@ import mmrsdet.datasets.transforms
 import mmrsdet.engine.ensemble_detector
 import mmrsdet.engine.hooks
 import mmrsdet.engine.leakage
+import mmrsdet.engine.outputs
+import mmrsdet.engine.schedules
 import mmrsdet.metrics
 import mmrsdet.models.adaptive_pooling_head
 import mmrsdet.models.ensemble_fusion

@@ -1,12 +1,23 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 
-import mmrsdet.compat  # noqa: F401  (test files import mmdet first)
 from mmrsdet.cli import main
-from mmrsdet.synthetic import write_scenes
-from tests.runs import CONFIG, options
+from mmrsdet.cli.process import import_plugin
+
+# As a command begins, and before any test file imports torch or mmdet.
+import_plugin()
+
+from mmrsdet.synthetic import write_scenes  # noqa: E402
+from tests.runs import CONFIG, options  # noqa: E402
+
+
+def pytest_configure(config):
+    cache = tempfile.TemporaryDirectory(prefix="mmrsdet-tests-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["MMRSDET_CACHE"] = cache.name
 
 
 @pytest.fixture(scope="session")

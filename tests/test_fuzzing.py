@@ -18,12 +18,12 @@ from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.annotations.splits import read_list
 from mmrsdet.annotations.voc import VOC
 from mmrsdet.annotations.voc_xml import read_any, read_usual
-from mmrsdet.compat.stored_config import stored_config
 from mmrsdet.ensemble import Ensemble, fuse_results
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.sources import source_files
 from mmrsdet.scoring import evaluate
 from mmrsdet.scoring.report import describe
+from mmrsdet.settings.trusted import stored_config
 from mmrsdet.sweeps.records import read_record
 from mmrsdet.synthetic import write_scenes
 from tests.runs import CHECKOUT

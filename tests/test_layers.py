@@ -15,10 +15,11 @@ REGISTRY = tuple(
 ABOVE_OPS = (*OPENMMLAB, *REGISTRY, "mmrsdet.compat", "mmrsdet.cli")
 FORBIDDEN = {
     **dict.fromkeys(
-        ("annotations", "scoring", "ensemble", "scenes"),
+        ("annotations", "geometry", "scoring", "ensemble", "scenes"),
         (*ABOVE_OPS, "torch", "torchvision", "mmrsdet.ops"),
     ),
     "ops": ABOVE_OPS,
+    "settings": (*REGISTRY, "mmrsdet.compat", "mmrsdet.cli"),
     "compat": (*REGISTRY, "mmrsdet.cli"),
     **dict.fromkeys(
         ("models", "datasets", "metrics"), ("mmrsdet.engine", "mmrsdet.plugin", "mmrsdet.cli")

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from mmrsdet import __version__
-from mmrsdet.errors import InputError
+from mmrsdet.cli.process import share_the_cores
+from mmrsdet.errors import InputError, own_message
 
 COMMANDS = {
     "train": "train a detector",
@@ -26,6 +27,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run one command. Only its module is imported, so that light commands start at once."""
+    share_the_cores()
     argv = sys.argv[1:] if argv is None else list(argv)
     parser = argparse.ArgumentParser(prog="mmrsdet")
     parser.add_argument("--version", action="version", version=__version__)
@@ -51,6 +53,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except (InputError, OSError) as error:
-        sys.exit(f"mmrsdet {argv[0]}: error: {error}")
+        sys.exit(f"mmrsdet {argv[0]}: error: {own_message(error)}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mmrsdet.imports import import_plugin
+from mmrsdet.cli.process import import_plugin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

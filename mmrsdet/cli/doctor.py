@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from mmrsdet.imports import without_collection
+from mmrsdet.cli.process import hide_idle_warnings, without_collection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.diagnosis import examine
 
+    hide_idle_warnings()
     faults = 0
     with without_collection():
         for finding in examine():

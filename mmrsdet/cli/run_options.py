@@ -4,8 +4,8 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
+from mmrsdet.cli.process import import_plugin
 from mmrsdet.errors import InputError
-from mmrsdet.imports import import_plugin
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -27,6 +27,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or the name of a shipped one")
     add_config_options(parser)
     parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/CONFIG_NAME")
+    parser.add_argument("--device", help="default: cuda where there is one, else cpu")
     parser.add_argument("--fp32", action="store_true", help="do not use bfloat16")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local-rank", "--local_rank", default="0", help=argparse.SUPPRESS)

@@ -4,10 +4,10 @@ import argparse
 import os
 from pathlib import Path
 
+from mmrsdet.cli.process import import_plugin
 from mmrsdet.cli.run_options import add_config_options, parse_settings
 from mmrsdet.errors import InputError
 from mmrsdet.files import write_atomically
-from mmrsdet.imports import import_plugin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

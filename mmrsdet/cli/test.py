@@ -25,8 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     config = configure(arguments)
 
-    from mmrsdet.engine.config import datasets_of, giou_metrics_of
+    from mmrsdet.engine.config import giou_metrics_of
     from mmrsdet.engine.runs import test
+    from mmrsdet.settings.tree import datasets_of
 
     if arguments.split:
         for dataset in datasets_of(config.get("test_dataloader")):
@@ -42,10 +43,10 @@ def run(arguments: argparse.Namespace) -> None:
         for metric in ours:
             metric["allow_fit_images"] = True
     if arguments.out and arguments.out.endswith((".pkl", ".pickle")):
-        dump = {"type": "DumpDetResults", "out_file_path": arguments.out}
+        dump = {"type": "DumpWholeResults", "out_file_path": arguments.out}
         config.test_evaluator = [*(evaluator if isinstance(evaluator, list) else [evaluator]), dump]
     elif arguments.out:
         if not ours:
             raise InputError("--out needs test_evaluator = dict(type='GIoUMetric') in the config")
         ours[0]["outfile"] = arguments.out
-    test(config, arguments.checkpoint, arguments.allow_fit_images)
+    test(config, arguments.checkpoint, arguments.allow_fit_images, arguments.device)

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from mmengine.dist import is_main_process
 
-    from mmrsdet.engine.config import allow_float16
+    from mmrsdet.engine.devices import allow_float16, choose_device
     from mmrsdet.engine.runs import train
 
     if arguments.resume == "auto":
@@ -42,9 +42,11 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.resume:
         config.merge_from_dict({"resume": True, "load_from": arguments.resume})
     if arguments.amp:
-        allow_float16(config)
+        allow_float16(config, choose_device(arguments.device))
     if arguments.auto_scale_lr:
-        config.merge_from_dict({"auto_scale_lr.enable": True})
-    checkpoint = train(config)
+        if "base_batch_size" not in (config.get("auto_scale_lr") or {}):
+            raise InputError("--auto-scale-lr needs auto_scale_lr.base_batch_size in the config")
+        config.auto_scale_lr.enable = True
+    checkpoint = train(config, arguments.device)
     if checkpoint and is_main_process():
         print(f"Checkpoint: {checkpoint}")

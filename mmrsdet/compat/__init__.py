@@ -1,15 +1,14 @@
-"""Repairs of upstream packages, one a file. Importing this package applies them all."""
+"""Every patch of another library, one a file. docs/installing.md lists them."""
 
 from importlib import import_module
 
-# `noise` comes first, as importing the others is noisy.
+# mmdet's models import only after the first two.
 for _name in (
-    "noise",
+    "mmcv_version",
     "operators",
     "spawn",
     "checkpoints",
-    "last_checkpoint",
-    "stored_config",
+    "inferencers",
     "shipped_bases",
     "distributed",
 ):

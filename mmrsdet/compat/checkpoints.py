@@ -6,8 +6,10 @@ code that they hold.
 
 import os
 import pickle
-import re
+import tarfile
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
@@ -19,12 +21,13 @@ import safetensors.torch
 import torch
 from mmengine.config import ConfigDict
 from mmengine.fileio import LocalBackend, get_file_backend
+from mmengine.runner import Runner
 from mmengine.runner.checkpoint import CheckpointLoader, save_checkpoint
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HUB_PREFIX = "hf://"
 _ARRAY_KINDS = "?bhilqBHILQefdU"
 
@@ -64,24 +67,15 @@ def load_from_disk(filename: StrPath, map_location: Any = "cpu") -> dict[str, An
     path = os.path.expanduser(filename)
     if not os.path.isfile(path):
         raise InputError(f"there is no checkpoint at {path}; check the path")
-    try:
-        if path.endswith(".safetensors"):
-            return safetensors.torch.load_file(path)
-        with torch.serialization.safe_globals(_harmless_globals()):
+    with torch.serialization.safe_globals(_harmless_globals()):
+        try:
+            if path.endswith(".safetensors"):
+                return safetensors.torch.load_file(path)
             checkpoint = torch.load(path, map_location=map_location, weights_only=True)
-    except Exception as error:
-        wanted = re.search(r"GLOBAL (\S+)", str(error))
-        if isinstance(error, pickle.UnpicklingError) and wanted:
-            raise InputError(
-                f"{path} would run code ({wanted[1]}) to load. Ask its author for a file that "
-                "holds only the state_dict"
-            ) from error
-        if "legacy .tar format" in str(error):
-            raise InputError(
-                f"{path} is in torch's old tar format, which cannot be read without running code; "
-                "use a newer copy of these weights"
-            ) from error
-        raise InputError(f"{path} is cut short or is not a checkpoint; fetch it again") from error
+        except (PermissionError, MemoryError):
+            raise
+        except Exception as error:
+            raise InputError(_why_unreadable(path, map_location, error)) from error
     if not isinstance(checkpoint, dict) or not all(
         isinstance(checkpoint.get(part) or {}, dict) for part in ("meta", "state_dict")
     ):
@@ -89,10 +83,30 @@ def load_from_disk(filename: StrPath, map_location: Any = "cpu") -> dict[str, An
     meta = checkpoint.get("meta") or {}
     if meta.get("mmrsdet_format", FORMAT_VERSION) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer mmrsdet; upgrade to read it")
-    # Runner.resume would execute this text, which only MMDetection 2 wrote.
-    meta.pop("config", None)
     _drop_log_history(checkpoint)
     return checkpoint
+
+
+def _why_unreadable(path: str, map_location: Any, error: Exception) -> str:
+    if map_location != "cpu":
+        # This raises if the fault is the file's.
+        load_from_disk(path)
+        return f"{path} is whole, but cannot be put on {map_location} ({error}); try --device cpu"
+    with suppress(Exception):
+        if code := torch.serialization.get_unsafe_globals_in_checkpoint(path):
+            return (
+                f"{path} would run code ({min(code)}) to load. Ask its author for a file that "
+                "holds only the state_dict"
+            )
+    # torch cannot list what a file of its older formats refers to.
+    with open(path, "rb") as file:
+        is_old = file.read(1) == pickle.PROTO and isinstance(error, pickle.UnpicklingError)
+    if is_old or tarfile.is_tarfile(path):
+        return (
+            f"{path} is in one of torch's old formats, and would run code to load; use a newer "
+            "copy of these weights"
+        )
+    return f"{path} is cut short or is not a checkpoint; fetch it again"
 
 
 def load_from_hub(name: str, map_location: Any = "cpu") -> dict[str, Any]:
@@ -176,6 +190,16 @@ def _plain(value: Any) -> Any:
 
 
 def repair() -> None:
+    load_into_run = Runner.load_checkpoint
+
+    @wraps(load_into_run)
+    def load_checkpoint(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        checkpoint = load_into_run(*args, **kwargs)
+        # `resume` would execute this text, which only MMDetection 2 wrote.
+        (checkpoint.get("meta") or {}).pop("config", None)
+        return checkpoint
+
+    Runner.load_checkpoint = load_checkpoint  # type: ignore[method-assign]
     CheckpointLoader.register_scheme("", load_from_disk, force=True)
     CheckpointLoader.register_scheme(HUB_PREFIX, load_from_hub, force=True)
     mmengine.runner.checkpoint.load_url = load_from_url

@@ -1,4 +1,4 @@
-"""A process started by spawn begins without our repairs, and fails as it unpickles a dataset.
+"""A process started by spawn begins without our operators, and fails as it unpickles a dataset.
 
 multiprocessing sends the child a dictionary before anything else. An entry that imports this
 package as it is unpickled gets there first, whoever wrote the dataset or the script.
@@ -8,6 +8,8 @@ import importlib
 from multiprocessing import spawn
 from typing import Any
 
+from mmrsdet.compat.operators import are_supplied
+
 
 class _ImportRepairs:
     def __reduce__(self) -> tuple[Any, ...]:
@@ -15,6 +17,8 @@ class _ImportRepairs:
 
 
 def repair() -> None:
+    if not are_supplied():
+        return
     original = spawn.get_preparation_data
 
     def get_preparation_data(name: str) -> dict[str, Any]:

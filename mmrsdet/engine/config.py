@@ -2,20 +2,23 @@
 
 import copy
 import difflib
+import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine.config import Config
 
 import mmrsdet
+from mmrsdet.engine.mistakes import refuse_idle_options
+from mmrsdet.engine.schedules import length_of, stretch_schedule
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.models.fast.precision import has_bfloat16
+from mmrsdet.settings.tree import DATALOADERS, datasets_of, own_imports, sections
 
 SHIPPED_CONFIGS = Path(mmrsdet.CONFIGS)
-DATALOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+_NAME_INPUTS = ("model", *DATALOADERS, "val_evaluator", "test_evaluator")
 
 
 def read_config(source: StrPath | Config, options: dict[str, Any] | None = None) -> Config:
@@ -28,13 +31,28 @@ def read_config(source: StrPath | Config, options: dict[str, Any] | None = None)
             config = Config.fromfile(path)
         except Exception as error:
             raise InputError(f"cannot read the config {path}: {error!r}; correct it") from error
-    try:
-        config.merge_from_dict(options or {})
-    except (KeyError, TypeError) as error:
-        raise InputError(f"--cfg-options do not fit the config: {error}") from error
+    if options:
+        _apply_options(config, options)
     if "model" not in config:
         raise InputError(f"{config.filename} defines no model; give a whole config, not a base")
     return config
+
+
+def _apply_options(config: Config, options: dict[str, Any]) -> None:
+    refuse_idle_options(config, options)
+    before = length_of(config)
+    try:
+        config.merge_from_dict(options)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"--cfg-options do not fit the config: {error}") from error
+    after = length_of(config)
+    keeps_schedule = not any(key.startswith("param_scheduler") for key in options)
+    if isinstance(after, int) and before not in (None, after) and keeps_schedule:
+        stretch_schedule(config, after / before)  # type: ignore[operator]
+    if any(key.endswith("dataloader.num_workers") for key in options):
+        config.pop("gpu_num_workers", None)
+    if options.get("num_classes", "auto") not in ("auto", None):
+        raise InputError("num_classes takes only `auto`, which sizes the heads for the data")
 
 
 def _locate(path: Path) -> Path:
@@ -50,27 +68,16 @@ def _locate(path: Path) -> Path:
     raise InputError(f"there is no config at {path}; {remedy}")
 
 
-def sections(value: Any) -> Iterator[dict]:
-    """Every dictionary within `value`, outermost first."""
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from sections(item)
-
-
-def datasets_of(dataloader: dict | None) -> list[dict]:
-    """The datasets that read files, under any RepeatDataset or ConcatDataset."""
-    found, waiting = [], [dataloader["dataset"]] if dataloader else []
-    while waiting:
-        dataset = waiting.pop(0)
-        inner = [dataset["dataset"]] if "dataset" in dataset else dataset.get("datasets")
-        if inner:
-            waiting += inner
-        else:
-            found.append(dataset)
-    return found
+def config_files(config: Config) -> set[str]:
+    """The config's own file, its bases and modules, and each file that its inputs name."""
+    # mmengine's text of a config begins each file with a line that names it.
+    names = [config.filename or "", *config.text.splitlines()]
+    names += (getattr(sys.modules.get(name), "__file__", "") for name in own_imports(config))
+    for section in sections([config.get(part) for part in _NAME_INPUTS]):
+        for key, value in section.items():
+            if isinstance(value, str) and key not in ("outfile", "out_file_path"):
+                names += value, os.path.join(section.get("data_root") or "", value)
+    return set(filter(os.path.isfile, filter(None, names)))
 
 
 def giou_metrics_of(config: Config) -> list[dict]:
@@ -91,31 +98,6 @@ def force_fp32(config: Config) -> None:
     for section in sections(config.model):
         if section.get("type") in ("FastDetector", "EnsembleDetector"):
             section["precision"] = "fp32"
-
-
-def allow_float16(config: Config) -> None:
-    """Add mmengine's mixed precision on a GPU, unless the fast path runs in bfloat16 there."""
-    if not torch.cuda.is_available():
-        return
-    if config.model.type != "FastDetector" or not has_bfloat16(torch.device("cuda")):
-        config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
-
-
-def fit_class_count(config: Config, classes: list[str], source: str) -> None:
-    """Fill in the class count if the config says `num_classes = "auto"`, or else check it."""
-    automatic = config.get("num_classes") == "auto"
-    heads = {key: part for key, part in config.model.items() if key != "rpn_head"}
-    for section in sections(heads):
-        if "num_classes" not in section or "Semantic" in str(section.get("type")):
-            continue
-        if automatic:
-            section["num_classes"] = len(classes)
-        elif section["num_classes"] != len(classes):
-            raise InputError(
-                f"{section.get('type')} has num_classes={section['num_classes']}, but {source} "
-                f'has {len(classes)} classes; correct it, or put num_classes = "auto" at the top '
-                "level of the config"
-            )
 
 
 def skip_pretrained_weights(config: Config) -> None:

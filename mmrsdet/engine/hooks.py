@@ -1,21 +1,88 @@
 """Hooks that keep a run's checkpoints good and show its progress."""
 
+import copy
 import math
 import time
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import torch
 from mmdet.registry import HOOKS
+from mmengine.config import Config
 from mmengine.dataset import worker_init_fn
-from mmengine.hooks import Hook
+from mmengine.dist import is_main_process
+from mmengine.hooks import CheckpointHook, Hook
 from mmengine.runner import Runner, set_random_seed
 
 from mmrsdet.errors import InputError
 from mmrsdet.progress import progress_bar
+from mmrsdet.settings.fitting import fit_class_count
+from mmrsdet.settings.tree import type_name
 
 TRAINING_SECONDS = "training_seconds"
+# Hooks that keep a run from going wrong, and leave a sound run as it is.
+GUARDS = ("DivergenceHook", "TrainingImagesHook", "ZeroMomentumHook", "ClassCountHook")
+
+
+def add_guards(config: Config) -> None:
+    """Give any config the guards that the shipped ones have."""
+    hooks = config.get("custom_hooks") or []
+    lacking = [name for name in GUARDS if name not in map(type_name, hooks)]
+    config.custom_hooks = [*hooks, *({"type": f"mmdet.{name}"} for name in lacking)]
+    saving = (config.get("default_hooks") or {}).get("checkpoint") or {}
+    if type_name(saving) == "CheckpointHook" and saving.get("max_keep_ckpts") == 1:
+        saving["type"] = "mmdet.SaveThenDeleteHook"
+
+
+@HOOKS.register_module()
+class SaveThenDeleteHook(CheckpointHook):
+    """With max_keep_ckpts=1, mmengine deletes the only checkpoint before it writes the next."""
+
+    def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict) -> None:
+        outdated = [earlier for earlier in self.keep_ckpt_ids if earlier != step]
+        self.keep_ckpt_ids.clear()
+        super()._save_checkpoint_with_step(runner, step, meta)
+        for earlier in outdated if is_main_process() else ():
+            path = self.file_backend.join_path(self.out_dir, self.filename_tmpl.format(earlier))
+            if self.file_backend.isfile(path):
+                self.file_backend.remove(path)
+
+
+@HOOKS.register_module()
+class ZeroMomentumHook(Hook):
+    """Fused SGD leaves its momentum uninitialised if float16 overflows at the first step.
+
+    Without dampening, a start at zero gives the same steps as torch's start at the gradient.
+    """
+
+    def before_train(self, runner: Runner) -> None:
+        optimizer = getattr(runner.optim_wrapper, "optimizer", None)
+        if not isinstance(optimizer, torch.optim.SGD):
+            return
+        for group in optimizer.param_groups:
+            if group.get("fused") and group["momentum"]:
+                for weight in filter(attrgetter("requires_grad"), group["params"]):
+                    if optimizer.state[weight].get("momentum_buffer") is None:
+                        optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+
+
+@HOOKS.register_module()
+class ClassCountHook(Hook):
+    """Other scripts than ours build the heads without a look at `num_classes = "auto"`."""
+
+    def before_train(self, runner: Runner) -> None:
+        if runner.cfg.get("num_classes") != "auto":
+            return
+        fitted = copy.deepcopy(runner.cfg)
+        classes = runner.train_dataloader.dataset.metainfo["classes"]
+        fit_class_count(fitted, classes, "the dataset")
+        if fitted.model != runner.cfg.model:
+            raise InputError(
+                'this script does not read num_classes = "auto"; train with `mmrsdet train`, or '
+                f"give each head num_classes={len(classes)}"
+            )
 
 
 @HOOKS.register_module()

@@ -2,22 +2,48 @@
 
 import logging
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from mmengine.config import Config
 from mmengine.dist import all_gather_object, is_main_process
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.logging import print_log
 from mmengine.runner import Runner
 
+from mmrsdet.engine.runner import rank_of
 from mmrsdet.errors import InputError
 from mmrsdet.files import remove_partial_files
+from mmrsdet.settings.meaning import refuse_other_meaning
+
+LOCK_SECONDS = 6
 
 
 def checkpoints_in(work_dir: str) -> list[Path]:
     """Newest first. mmengine's last_checkpoint is written in place and holds an absolute path."""
     numbered = [p for p in Path(work_dir).glob("*_*.pth") if p.stem.split("_")[1].isdecimal()]
     return sorted(numbered, key=lambda path: int(path.stem.split("_")[1]), reverse=True)
+
+
+@contextmanager
+def only_run_in(config: Config) -> Iterator[None]:
+    """Lock the work folder. The system lets go of the lock when the process ends, however so."""
+    if rank_of(config):
+        yield
+        return
+    Path(config.work_dir).mkdir(parents=True, exist_ok=True)
+    try:
+        # A killed run's dataloader workers may hold on for a moment.
+        lock = FileLock(Path(config.work_dir, ".training.lock")).acquire(timeout=LOCK_SECONDS)
+    except Timeout:
+        raise InputError(
+            f"another run is training in {config.work_dir}; wait for it, or choose another "
+            "--work-dir"
+        ) from None
+    with lock:
+        yield
 
 
 def choose_start(config: Config) -> None:
@@ -32,6 +58,11 @@ def choose_start(config: Config) -> None:
         config.resume = bool(earlier)
         if earlier:
             config.load_from = str(_newest_whole(earlier))
+    elif earlier and Path(config.load_from).resolve().parent != earlier[0].resolve().parent:
+        raise InputError(
+            f"{config.work_dir} holds checkpoints that a run from {config.load_from} would "
+            "replace; pass --resume alone to continue them, or choose another --work-dir"
+        )
 
 
 def _newest_whole(checkpoints: list[Path]) -> Path:
@@ -45,6 +76,11 @@ def _newest_whole(checkpoints: list[Path]) -> Path:
 
 class ResumeHook(Hook):
     """Clear what a killed run left, and refuse to go on at another place in the schedule."""
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        # A new run may learn other anchors from the weights that it starts with.
+        if runner.cfg.get("resume"):
+            refuse_other_meaning(runner.cfg.model, checkpoint, runner.cfg.load_from)
 
     def before_train(self, runner: Runner) -> None:
         if is_main_process():

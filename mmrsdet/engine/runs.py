@@ -1,50 +1,41 @@
 """Train and test from a config."""
 
-import os
 from pathlib import Path
 from typing import Any
 
-import torch
-from mmdet.registry import DATASETS, RUNNERS
+from mmdet.registry import DATASETS
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
-from mmengine.runner import Runner
 
 import mmrsdet.plugin  # noqa: F401
 from mmrsdet.annotations.names import plain
-from mmrsdet.engine.config import fit_class_count, skip_pretrained_weights, work_dir_of
-from mmrsdet.engine.hooks import PretrainedBackboneHook
-from mmrsdet.engine.inference import load_detector
+from mmrsdet.compat.device import mmengine_on
+from mmrsdet.engine.config import read_config, skip_pretrained_weights, work_dir_of
+from mmrsdet.engine.devices import choose_device, feed
+from mmrsdet.engine.hooks import PretrainedBackboneHook, add_guards
 from mmrsdet.engine.leakage import refuse_training_images
-from mmrsdet.engine.mistakes import config_mistakes
-from mmrsdet.engine.resuming import ResumeHook, checkpoints_in, choose_start
+from mmrsdet.engine.loading import trained_detector
+from mmrsdet.engine.mistakes import check_validation, config_mistakes
+from mmrsdet.engine.outputs import protect_inputs
+from mmrsdet.engine.resuming import ResumeHook, checkpoints_in, choose_start, only_run_in
+from mmrsdet.engine.runner import build_runner
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-
-# A variable that each launcher sets, and how to start it.
-_LAUNCHERS = {
-    "pytorch": ("RANK", "torchrun; use tools/dist_train.sh"),
-    "slurm": ("SLURM_PROCID", "srun; use tools/slurm_train.sh"),
-    "mpi": ("OMPI_COMM_WORLD_RANK", "Open MPI's mpirun"),
-}
+from mmrsdet.settings.fitting import fit_class_count
 
 
-def train(config: Config) -> Path | None:
+def train(config: Config, device: str | None = None) -> Path | None:
     """Train, and return the last checkpoint. `config.resume` continues an earlier run."""
-    config.work_dir = str(work_dir_of(config))
-    choose_start(config)
-    with config_mistakes(config):
+    config, chosen = _for_one_run(config, device)
+    check_validation(config)
+    add_guards(config)
+    with config_mistakes(config), mmengine_on(chosen):
         classes = build_dataset(config, "train_dataloader").metainfo["classes"]
         fit_class_count(config, classes, "the dataset")
-        if config.get("load_from"):
-            skip_pretrained_weights(config)
-        runner = _runner(config)
-        runner.register_hook(ResumeHook())
-        start = config.model.get("backbone", {}).get("init_cfg")
-        if isinstance(start, dict) and start.get("type") == "Pretrained":
-            backbone = getattr(runner.model, "module", runner.model).backbone
-            runner.register_hook(PretrainedBackboneHook(backbone, start["checkpoint"]))
-        runner.train()
+        with only_run_in(config):
+            choose_start(config)
+            runner = _training_runner(config)
+            runner.train()
     # The runner's own note is of the old folder if a finished run was moved and then resumed.
     last = runner.message_hub.get_info("last_ckpt")
     if last and Path(last).exists():
@@ -52,15 +43,31 @@ def train(config: Config) -> Path | None:
     return next(iter(checkpoints_in(config.work_dir)), None)
 
 
+def _training_runner(config: Config) -> Any:
+    if config.get("load_from"):
+        skip_pretrained_weights(config)
+    runner = build_runner(config)
+    runner.register_hook(ResumeHook())
+    start = config.model.get("backbone", {}).get("init_cfg")
+    if isinstance(start, dict) and start.get("type") == "Pretrained":
+        backbone = getattr(runner.model, "module", runner.model).backbone
+        runner.register_hook(PretrainedBackboneHook(backbone, start["checkpoint"]))
+    return runner
+
+
 def test(
-    config: Config, checkpoint: StrPath | None, allow_fit_images: bool = False
+    config: Config,
+    checkpoint: StrPath | None,
+    allow_fit_images: bool = False,
+    device: str | None = None,
 ) -> dict[str, float]:
     """The metrics of `checkpoint` on the config's test dataset."""
-    config.work_dir = str(work_dir_of(config))
-    with config_mistakes(config):
+    config, chosen = _for_one_run(config, device)
+    with config_mistakes(config), mmengine_on(chosen):
         dataset = build_dataset(config, "test_dataloader")
+        protect_inputs(config, checkpoint, dataset)
         classes = list(dataset.metainfo["classes"])
-        model = load_detector(config, checkpoint, "cpu")
+        model = trained_detector(config, checkpoint)
         trained = model.dataset_meta.get("classes", classes)
         if list(map(plain, trained)) != list(map(plain, classes)):
             raise InputError(
@@ -70,7 +77,7 @@ def test(
         if not allow_fit_images:
             refuse_training_images(dataset, getattr(model, "training_images", []))
         config.merge_from_dict({"load_from": None, "resume": False})
-        return _runner(config, model).test()
+        return build_runner(config, model).test()
 
 
 def build_dataset(config: Config, dataloader: str) -> Any:
@@ -81,16 +88,11 @@ def build_dataset(config: Config, dataloader: str) -> Any:
     return DATASETS.build(config[dataloader].dataset)
 
 
-def _runner(config: Config, model: Any = None) -> Runner:
-    launcher = config.get("launcher", "none")
-    if launcher in _LAUNCHERS and _LAUNCHERS[launcher][0] not in os.environ:
-        raise InputError(f"--launcher {launcher} must be started by {_LAUNCHERS[launcher][1]}")
-    kind = RUNNERS.get(config.get("runner_type", "Runner"))
-    if model is None:
-        return kind.from_cfg(config)
-
-    class WithModel(kind):  # type: ignore[valid-type, misc]
-        def build_model(self, _: Any) -> torch.nn.Module:
-            return model
-
-    return WithModel.from_cfg(config)
+def _for_one_run(config: Config, device: str | None) -> tuple[Config, Any]:
+    """A copy of the config, so that nothing decided here reaches the caller's next run."""
+    config, chosen = read_config(config), choose_device(device)
+    if chosen.index is not None and config.get("launcher", "none") != "none":
+        raise InputError(f"each process takes a device of its own; give --device {chosen.type}")
+    config.work_dir = str(work_dir_of(config))
+    feed(config, chosen)
+    return config, chosen

@@ -45,7 +45,7 @@ def test_what_we_write_needs_only_torchs_weights_only_loader(tmp_path):
     checkpoint["meta"]["options"] = ConfigDict(root=tmp_path)
     write_checkpoint(checkpoint, str(tmp_path / "a.pth"))
     saved = torch.load(tmp_path / "a.pth", weights_only=True)
-    assert saved["meta"]["mmrsdet_format"] == 1
+    assert saved["meta"]["mmrsdet_format"] == 2
     assert saved["message_hub"]["runtime_info"] == {"best_score": 0.25}
     assert saved["param_schedulers"][0]["milestones"][8] == 1
     assert saved["param_schedulers"][0]["milestones"][9] == 0
@@ -72,7 +72,7 @@ def test_code_in_a_checkpoint_is_refused_and_never_run(tmp_path):
 
 def test_a_truncated_file_and_a_newer_format_are_refused(tmp_path):
     path = tmp_path / "a.pth"
-    torch.save({"meta": {"mmrsdet_format": 2}}, path)
+    torch.save({"meta": {"mmrsdet_format": 3}}, path)
     with pytest.raises(InputError, match="newer mmrsdet"):
         load(path)
     path.write_bytes(path.read_bytes()[:200])

@@ -3,9 +3,9 @@ import torch
 from mmdet.apis import DetInferencer
 from mmengine.config import Config
 
-from mmrsdet.compat.stored_config import stored_config
 from mmrsdet.engine.config import SHIPPED_CONFIGS, read_config
 from mmrsdet.errors import InputError
+from mmrsdet.settings.trusted import stored_config
 from tests.runs import CONFIG_FILE, saved
 
 

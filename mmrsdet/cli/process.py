@@ -1,0 +1,68 @@
+"""Choices for a whole process, which our commands make and the library leaves to its callers."""
+
+import gc
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mmrsdet.cli.allocator import keep_freed_memory
+from mmrsdet.errors import InputError
+
+# How long an idle thread spins before it sleeps, for GNU's OpenMP, for LLVM's and Intel's, and for
+# NumPy's BLAS. By default they spin for so long that, on shared cores, they starve each other.
+_SPINNING = {"GOMP_SPINCOUNT": "5000", "KMP_BLOCKTIME": "1", "OPENBLAS_THREAD_TIMEOUT": "18"}
+# Deprecations within mmdet and mmengine, about which users can do nothing.
+_IDLE_WARNINGS = (
+    ".* instance named of .* has been created",
+    "pkg_resources is deprecated",
+    "torch.meshgrid: in an upcoming release",
+    r"`torch\.(cuda\.amp|jit)\.",
+    "Setting `?(OMP|MKL)_NUM_THREADS",
+)
+
+
+def share_the_cores() -> None:
+    """The libraries read these as they load, so this comes before any of them is imported."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        for name, value in _SPINNING.items():
+            os.environ.setdefault(name, value)
+    # Numba then shares torch's threads, where a pool of its own would fight them for the cores.
+    os.environ.setdefault("NUMBA_THREADING_LAYER_PRIORITY", "omp tbb workqueue")
+
+
+def hide_idle_warnings() -> None:
+    for message in _IDLE_WARNINGS:
+        warnings.filterwarnings("ignore", message)
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Collecting among a library's objects as it loads, and at exit, frees next to nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def import_plugin() -> None:
+    """Begin a command that builds a network or reads a config."""
+    share_the_cores()
+    hide_idle_warnings()
+    keep_freed_memory()
+    # Freezing again would keep an earlier command's garbage for good.
+    if "mmrsdet.plugin" not in sys.modules:
+        with without_collection():
+            try:
+                import mmrsdet.plugin  # noqa: F401
+            except (ImportError, AssertionError) as error:
+                # mmdet asserts mmcv's version.
+                raise InputError(
+                    f"MMDetection does not import ({error}); `mmrsdet doctor` names the remedy"
+                ) from error
+    from mmrsdet.compat.log_noise import shorten_the_log
+
+    shorten_the_log()
