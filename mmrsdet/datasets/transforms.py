@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmcv.transforms.utils import cache_randomness
@@ -10,6 +9,8 @@ from mmdet.datasets.transforms import RandomCrop
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import autocast_box_type
 from mmdet.structures.mask import BitmapMasks
+
+from mmrsdet.geometry import Turn, Upright
 
 
 @TRANSFORMS.register_module()
@@ -20,35 +21,25 @@ class RandomQuarterTurn(BaseTransform):
     """
 
     @cache_randomness
-    def _draw(self) -> tuple[bool, ...]:
-        return tuple(map(bool, np.random.randint(2, size=3)))
+    def _draw(self) -> Turn:
+        return Turn(*map(bool, np.random.randint(2, size=3)))
 
     @autocast_box_type()
     def transform(self, results: dict) -> dict:
-        transpose, mirror_x, mirror_y = self._draw()
-
-        def move(pixels: np.ndarray) -> np.ndarray:
-            moved = cv2.transpose(pixels) if transpose else pixels
-            if mirror_x or mirror_y:
-                moved = cv2.flip(moved, -1 if mirror_x and mirror_y else int(mirror_x))
-            return moved.reshape(moved.shape[:2] + pixels.shape[2:])
-
-        results["img"] = move(results["img"])
+        turn = self._draw()
+        matrix = turn.matrix(*results["img"].shape[1::-1]).astype(np.float32)
+        results["img"] = turn.pixels(results["img"])
         height, width = results["img_shape"] = results["img"].shape[:2]
-        matrix = np.eye(3, dtype=np.float32)[[1, 0, 2] if transpose else [0, 1, 2]]
-        for axis, mirror, size in ((0, mirror_x, width), (1, mirror_y, height)):
-            if mirror:
-                matrix[axis] = size * matrix[2] - matrix[axis]
         results["homography_matrix"] = matrix @ results.get("homography_matrix", np.eye(3))
         if len(results.get("gt_bboxes", ())):
             results["gt_bboxes"].project_(matrix)
         if results.get("gt_masks") is not None:
             masks: Any = results["gt_masks"].to_ndarray()
             results["gt_masks"] = BitmapMasks(
-                [move(m.astype(np.uint8)) for m in masks], height, width
+                [turn.pixels(m.astype(np.uint8)) for m in masks], height, width
             )
         if results.get("gt_seg_map") is not None:
-            results["gt_seg_map"] = move(results["gt_seg_map"])
+            results["gt_seg_map"] = turn.pixels(results["gt_seg_map"])
         return results
 
 
@@ -76,14 +67,10 @@ class RandomObjectCrop(RandomCrop):
             box = of_one_class[np.random.randint(len(of_one_class))]
             low, high = np.sort([box[2:] - self.size, box[:2]], axis=0).clip(0, limit)
         self._corner = np.random.uniform(low, high).round().astype(int)
-        window = np.tile(self._corner, 2), np.tile(self._corner + self.size, 2)
-        visible = _areas(boxes.clip(*window)) >= self.min_visible * _areas(boxes)
+        shapes, window = Upright.from_corners(boxes), [*self._corner, *(self._corner + self.size)]
+        visible = shapes.area_within(window) >= self.min_visible * shapes.area
         results["gt_ignore_flags"] = results.get("gt_ignore_flags", False) | ~visible
         return super().transform(results)
 
     def _rand_offset(self, margin: tuple[int, int]) -> tuple[int, int]:
         return int(self._corner[1]), int(self._corner[0])
-
-
-def _areas(boxes: np.ndarray) -> np.ndarray:
-    return np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)

@@ -1,20 +1,35 @@
 """One image's predictions, between mmdet's form and flat arrays."""
 
+from typing import Any
+
 import numpy as np
 import torch
-from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
 
 from mmrsdet.annotations.arrays import Detections
+from mmrsdet.errors import InputError
+from mmrsdet.geometry import Shapes, Upright
 
 
-def to_detections(instances: InstanceData) -> Detections:
-    corners = get_box_tensor(instances.bboxes).cpu().double().numpy(force=True).reshape(-1, 4)
-    return Detections(
-        image=np.zeros(len(corners), np.int32),
-        label=instances.labels.numpy(force=True).astype(np.int32),
-        xywh=np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]),
-        score=instances.scores.cpu().double().numpy(force=True),
+def to_shapes(boxes: Any) -> Shapes:
+    """From a tensor, an array, a list of rows, or one of mmdet's box types."""
+    rows = getattr(boxes, "tensor", boxes)
+    if isinstance(rows, torch.Tensor):
+        rows = rows.cpu().double().numpy(force=True)
+    rows = np.asarray(rows, np.float64)
+    if rows.size and rows.shape[1:] != (4,):
+        raise InputError(
+            f"boxes have the shape {rows.shape}, but each must be four numbers: x1, y1, x2, y2"
+        )
+    return Upright.from_corners(rows)
+
+
+def to_detections(instances: Any) -> Detections:
+    """From `InstanceData`, or the dict that a metric gets for it."""
+    return Detections.of(
+        to_shapes(instances["bboxes"]),
+        instances["scores"].cpu().double().numpy(force=True),
+        instances["labels"].numpy(force=True),
     )
 
 

@@ -57,3 +57,25 @@ def test_a_view_that_misses_an_object_lowers_its_score(predict):
 def test_another_count_is_refused(predict, views):
     with pytest.raises(InputError, match="give 1 to 8"):
         predict(views)
+
+
+@pytest.mark.parametrize("config", ["retinanet_small_nwpu", "ssd_small_nwpu"])
+def test_any_detector_takes_views_and_keeps_its_weights(config):
+    settings = read_config(config).model
+    settings.test_cfg.update(views=2, max_per_img=7, score_thr=0)
+    plain = {key: value for key, value in settings.items() if key != "type"}
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        single = MODELS.build(settings).eval()
+        wrapped = plain | {"architecture": "MultiViewDetector", "detector": settings.architecture}
+        model = MODELS.build({"type": "FastDetector", **wrapped}).eval()
+    model.load_state_dict(single.state_dict())
+
+    def predict(detector, image):
+        meta = {"img_shape": (64, 96), "ori_shape": (64, 96), "scale_factor": (1, 1)}
+        with torch.no_grad():
+            return detector.predict(image, [DetDataSample(metainfo=meta)])[0].pred_instances
+
+    image = torch.randn(1, 3, 64, 96, generator=torch.manual_seed(0))
+    found, turned = predict(model, image), predict(model, image.flip(2, 3))
+    assert len(found) == 7 and not torch.equal(found.scores, predict(single, image).scores)
+    torch.testing.assert_close(found.scores, turned.scores)
