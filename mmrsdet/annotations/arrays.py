@@ -20,16 +20,21 @@ def id_order(id_: Id) -> tuple[bool, Id]:
 
 
 def check_numbers(
-    xywh: NDArray[np.float64], values: NDArray[np.float64], name: str, where: str
+    xywh: NDArray[np.float64],
+    values: NDArray[np.float64],
+    name: str,
+    where: str,
+    any_size: bool = False,
 ) -> None:
     """Refuse NaN, infinity and negative sizes, naming the first row that has one.
 
     Sizes above -1 pass: detectors that clip to the last pixel leave such slivers.
     """
+    least = -np.inf if any_size else -1
     finite = np.isfinite(xywh).all() and np.isfinite(values).all()
-    if finite and min(xywh[:, 2].min(initial=0), xywh[:, 3].min(initial=0)) > -1:
+    if finite and min(xywh[:, 2].min(initial=0), xywh[:, 3].min(initial=0)) > least:
         return
-    good = np.isfinite(xywh).all(1) & np.isfinite(values) & (xywh[:, 2:] > -1).all(1)
+    good = np.isfinite(xywh).all(1) & np.isfinite(values) & (xywh[:, 2:] > least).all(1)
     row = int(good.argmin())
     raise InputError(
         f"{where} {row} has bbox {xywh[row].tolist()} and {name} {values[row]}. Numbers must be "
@@ -91,8 +96,10 @@ def shape_columns(shapes: Shapes) -> dict[str, Any]:
 @dataclass(frozen=True)
 class Detections(Boxes):
     score: NDArray[np.float64]
-    # The images that an ensemble was fitted on: position to file name ("" where unknown).
+    # The images that the model was trained or fitted on: position to file name ("" where unknown).
     fitted_on: Mapping[int, str] = field(default_factory=dict)
+    # The pictures of an ensemble's fit, to be known again under any name or id.
+    fit_pictures: Sequence[str] = ()
 
     _columns = (*Boxes._columns, "score")
 
@@ -111,8 +118,11 @@ class Detections(Boxes):
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
         """Any number of parts, which number their images and classes alike."""
-        marks = {image: mark for part in parts for image, mark in part.fitted_on.items()}
-        return cls(**cls.joined_columns(parts or [cls.of(Upright([]), [], [])]), fitted_on=marks)
+        return cls(
+            **cls.joined_columns(parts or [cls.of(Upright([]), [], [])]),
+            fitted_on={image: mark for part in parts for image, mark in part.fitted_on.items()},
+            fit_pictures=tuple(dict.fromkeys(p for part in parts for p in part.fit_pictures)),
+        )
 
 
 @dataclass(frozen=True)
@@ -129,5 +139,7 @@ class Truth(Boxes):
     image_sizes: NDArray[np.int32]
     split: str | None = None
     fingerprint: str | None = None
+    # By image id, what `imagery.identity` knows each picture by.
+    pictures: Mapping[Id, str] = field(default_factory=dict)
 
     _columns = (*Boxes._columns, "area", "crowd", "ignore")

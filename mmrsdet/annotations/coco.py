@@ -3,7 +3,7 @@
 import mmap
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat
 from typing import Annotated, Any
@@ -12,11 +12,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mmrsdet.annotations.arrays import Detections, Id, Truth, id_order
+from mmrsdet.annotations.arrays import Detections, Id, Truth
 from mmrsdet.annotations.coco_entries import (
     Annotation,
     Columns,
-    IdColumn,
     Result,
     Text,
     WrittenId,
@@ -25,6 +24,7 @@ from mmrsdet.annotations.coco_entries import (
     parse,
     plain_id,
 )
+from mmrsdet.annotations.matching_classes import UNKNOWN, find_labels, known_names, listed
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_larger, write_atomically
 
@@ -45,11 +45,20 @@ class _Image(msgspec.Struct, gc=False):
     file_name: str | None = None
     width: _Side | None = None
     height: _Side | None = None
+    picture: Any = None
 
 
 class _Category(msgspec.Struct):
     id: WrittenId
     name: str | int | None = None
+
+    @property
+    def title(self) -> str:
+        return str(plain_id(self.id) if self.name is None else self.name)
+
+
+class _Categories(msgspec.Struct):
+    categories: list[_Category]
 
 
 class _TruthFile(msgspec.Struct):
@@ -64,8 +73,12 @@ class _TruthText(_TruthFile):
     annotations: msgspec.Raw = msgspec.Raw(b"[]")
 
 
-def read_truth(source: TruthSource) -> Truth:
-    """Read COCO truth. As in pycocotools, `iscrowd` alone marks a box as not to be counted."""
+def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
+    """Read COCO truth. As in pycocotools, `iscrowd` alone marks a box as not to be counted.
+
+    `as_written` lets negative sizes and missing boxes through, for the caller to mend and report.
+    A missing box is the one around its polygons, or else empty.
+    """
     name = _name(source, "truth")
     content = _parse_truth(_load(source), name)
     if len(content.categories) > MAX_CATEGORIES:
@@ -76,9 +89,14 @@ def read_truth(source: TruthSource) -> Truth:
         if len(set(ids)) < len(ids):
             repeated = Counter(ids).most_common(1)[0][0]
             raise InputError(f"{name}: two {kind} have the id {repeated!r}. Give each its own.")
-    columns = columns_of_list(content.annotations, Annotation, name)
+    columns = columns_of_list(content.annotations, Annotation, name, as_written)
     crowd, ignore = np.zeros((2, len(columns.value)), bool)
     for row, annotation in columns.marked.items():
+        if annotation.rotation:
+            raise InputError(
+                f"{columns.where} {row} is an oriented box (rotation {annotation.rotation}), "
+                "whose bbox does not hold the object. Export upright boxes, or polygons."
+            )
         (ignore if annotation.difficult == 1 else crowd)[row] = True
     info = content.info if isinstance(content.info, dict) else {}
     split, fingerprint = (
@@ -91,7 +109,7 @@ def read_truth(source: TruthSource) -> Truth:
         area=columns.value,
         crowd=crowd,
         ignore=ignore,
-        classes=[str(plain_id(c.id) if c.name is None else c.name) for c in content.categories],
+        classes=[category.title for category in content.categories],
         category_ids=category_ids,
         image_ids=image_ids,
         image_files=[image.file_name or "" for image in content.images],
@@ -100,13 +118,27 @@ def read_truth(source: TruthSource) -> Truth:
         ).reshape(-1, 2),
         split=split,
         fingerprint=fingerprint,
+        pictures={
+            id_: image.picture
+            for id_, image in zip(image_ids, content.images, strict=True)
+            if isinstance(image.picture, str)
+        },
     )
+
+
+def read_category_names(path: StrPath) -> dict[Id, str]:
+    """Of a truth file, whatever else it holds."""
+    content = parse(_load(path), _Categories, os.fspath(path), "COCO truth")
+    return {plain_id(category.id): category.title for category in content.categories}
 
 
 def read_results(
     source: ResultsSource | Columns, truth: Truth, *, skip_unknown_images: bool = False
 ) -> Detections:
-    """Read COCO results, in their order, against the images and categories of `truth`."""
+    """Read COCO results, in their order, against the images and categories of `truth`.
+
+    An entry that names its class, as `category_name` or `class`, is matched by that name.
+    """
     columns = source if isinstance(source, Columns) else read_result_columns(source)
     image = columns.images.positions(
         truth.image_ids, "image_id", columns.where, skip_unknown_images
@@ -114,10 +146,11 @@ def read_results(
     marks = zip(image[list(columns.marked)].tolist(), columns.marked.values(), strict=True)
     detections = Detections(
         image=image,
-        label=columns.categories.positions(truth.category_ids, "category_id", columns.where),
+        label=_labels(columns, truth),
         xywh=columns.xywh,
         score=columns.value,
-        fitted_on={position: result.mark for position, result in marks if position >= 0},
+        fitted_on={at: r.fitted_on for at, r in marks if at >= 0 and r.fitted_on is not None},
+        fit_pictures=tuple(p for r in columns.marked.values() for p in r.fit_pictures or ()),
     )
     return detections.select(image >= 0) if skip_unknown_images else detections
 
@@ -127,16 +160,6 @@ def read_result_columns(source: ResultsSource) -> Columns:
     if isinstance(source, np.ndarray):
         return columns_of_array(source)
     return columns_of_list(_load(source), Result, _name(source, "results"))
-
-
-def read_results_without_truth(sources: Iterable[ResultsSource]) -> tuple[Truth, list[Detections]]:
-    """Read several results. The `Truth` has no boxes; it lists, sorted, every id that they name."""
-    files = [read_result_columns(source) for source in sources]
-    seen = catalogue(
-        _distinct(columns.images for columns in files),
-        _distinct(columns.categories for columns in files),
-    )
-    return seen, [read_results(columns, seen) for columns in files]
 
 
 def write_truth(path: StrPath, truth: Truth) -> None:
@@ -149,6 +172,7 @@ def write_truth(path: StrPath, truth: Truth) -> None:
         "info": {key: value for key, value in info.items() if value is not None},
         "images": [
             {"id": id_, "file_name": file, "width": width, "height": height}
+            | ({"picture": truth.pictures[id_]} if id_ in truth.pictures else {})
             for id_, file, (width, height) in images
         ],
         "categories": [
@@ -173,7 +197,7 @@ def write_truth(path: StrPath, truth: Truth) -> None:
 
 
 def write_results(path: StrPath, detections: Detections, truth: Truth) -> None:
-    """Write COCO results with the ids of `truth`. Nothing is rounded."""
+    """Write COCO results with the ids and class names of `truth`. Nothing is rounded."""
     write_atomically(path, encode_results(detections, truth))
 
 
@@ -182,21 +206,24 @@ def encode_results(
 ) -> bytes:
     """The text of `write_results`. `sources` names each image, for an entry's `source`."""
     images, labels = detections.image.tolist(), detections.label.tolist()
-    results = map(
+    entries = map(
         Result,
         map(truth.image_ids.__getitem__, images),
         map(truth.category_ids.__getitem__, labels),
         zip(*detections.xywh.T.tolist(), strict=True),
         detections.score.tolist(),
         map(detections.fitted_on.get, images),
-        map(truth.classes.__getitem__, labels) if sources else repeat(None),
+        map((truth.classes if sources else known_names(truth)).__getitem__, labels),
         map(sources.__getitem__, images) if sources else repeat(None),
     )
-    return msgspec.json.encode(list(results))
+    results = list(entries)
+    if results and detections.fit_pictures:
+        results[0].fit_pictures = detections.fit_pictures
+    return msgspec.json.encode(results)
 
 
 def catalogue(
-    image_ids: Sequence[Id], category_ids: Sequence[Id], classes: Sequence[str] | None = None
+    image_ids: Sequence[Id], category_ids: Sequence[Id], classes: Sequence[str | None] = ()
 ) -> Truth:
     """A `Truth` with no boxes, to give detections their ids."""
     names = zip(category_ids, classes or repeat(None), strict=False)
@@ -206,6 +233,24 @@ def catalogue(
             "categories": [{"id": id_, "name": name} for id_, name in names],
         }
     )
+
+
+def _labels(columns: Columns, truth: Truth) -> NDArray[np.int32]:
+    categories = columns.categories
+    labels = categories.places(truth.category_ids)
+    if categories.names and any(known_names(truth)):
+        codes, names = list(categories.names), list(categories.names.values())
+        labels[codes] = found = find_labels(truth, names, [categories.distinct[c] for c in codes])
+        if UNKNOWN in found:
+            at = found.index(UNKNOWN)
+            raise InputError(
+                f"{columns.where} {np.argmax(categories.codes == codes[at])} is of the class "
+                f"{names[at]!r}, by its category_name or class, but the truth's classes are "
+                f"{listed(truth.classes)}. Rename it in either file, or remove the names from the "
+                "results to match by category_id."
+            )
+    categories.refuse_unknown(labels, truth.category_ids, "category_id", columns.where)
+    return labels.take(categories.codes)
 
 
 def _name(source: Any, default: str) -> str:
@@ -229,7 +274,3 @@ def _parse_truth(content: Any, name: str) -> _TruthFile:
             text = msgspec.json.decode(content, type=_TruthText)
             return _TruthFile(text.images, text.categories, bytes(text.annotations), text.info)
     return parse(content, _TruthFile, name, "COCO truth (images, categories, annotations)")
-
-
-def _distinct(columns: Iterable[IdColumn]) -> list[Id]:
-    return sorted({id_ for column in columns for id_ in column.distinct}, key=id_order)

@@ -7,10 +7,9 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, field
+from itertools import chain, count
 from mmap import mmap
-from struct import pack
 from typing import Any, ClassVar
 
 import msgspec
@@ -18,7 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Id, check_numbers
+from mmrsdet.annotations.matching_classes import listed
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import Upright
 
 # Tables and arrays write whole numbers as 1.0.
 WrittenId = int | float | str
@@ -35,13 +36,31 @@ class Result(msgspec.Struct, gc=False, omit_defaults=True):
     category_id: WrittenId
     bbox: tuple[float, float, float, float]
     value: float = msgspec.field(name="score")
-    mark: str | None = msgspec.field(name="fitted_on", default=None)
+    fitted_on: str | None = None
     class_name: Any = msgspec.field(name="class", default=None)
     source: Any = None
+    category_name: Any = None
+    # On one entry only, since a list has no place for what holds for all.
+    fit_pictures: Sequence[str] | None = None
 
     noun: ClassVar = "entry"
     value_name: ClassVar = "score"
     expected: ClassVar = "COCO results (a list of image_id, category_id, bbox and score)"
+
+    @staticmethod
+    def categories(batch: list["Result"]) -> list[Any]:
+        """Each entry's category id, paired with its name if it has one."""
+        return [
+            (entry.category_id, name)
+            if (name := entry.category_name or entry.class_name) and isinstance(name, str)
+            else entry.category_id
+            for entry in batch
+        ]
+
+    @staticmethod
+    def marked(batch: list["Result"], first: int) -> dict[int, "Result"]:
+        rows = enumerate(batch, first)
+        return {n: entry for n, entry in rows if entry.fitted_on is not None or entry.fit_pictures}
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -49,50 +68,86 @@ class Annotation(msgspec.Struct, gc=False):
     category_id: WrittenId
     bbox: tuple[float, float, float, float]
     value: float | None = msgspec.field(name="area", default=None)
-    mark: bool | float | None = msgspec.field(name="iscrowd", default=None)
+    iscrowd: bool | float | None = None
     difficult: Any = None
+    attributes: Any = None
 
     noun: ClassVar = "annotation"
     value_name: ClassVar = "area"
     expected: ClassVar = "COCO truth, in its annotations"
 
     def __post_init__(self) -> None:
-        self.mark = self.mark or None
-        if self.value is None:
+        if self.value is None and self.bbox and len(self.bbox) == 4:
             self.value = self.bbox[2] * self.bbox[3]
+
+    @property
+    def rotation(self) -> Any:
+        """CVAT writes a rotated box as it was before the turn, and the degrees apart."""
+        degrees = self.attributes.get("rotation") if isinstance(self.attributes, dict) else None
+        return degrees if isinstance(degrees, int | float) and degrees % 180 else None
+
+    @staticmethod
+    def categories(batch: list["Annotation"]) -> list[Any]:
+        return [entry.category_id for entry in batch]
+
+    @staticmethod
+    def marked(batch: list["Annotation"], first: int) -> dict[int, "Annotation"]:
+        rows = enumerate(batch, first)
+        return {n: e for n, e in rows if e.iscrowd or (e.attributes and e.rotation)}
+
+
+class _LooseResult(Result, kw_only=True):
+    bbox: tuple[float, ...] | None = None  # type: ignore[assignment]
+
+
+class _LooseAnnotation(Annotation, kw_only=True):
+    bbox: tuple[float, ...] | None = None  # type: ignore[assignment]
+    segmentation: Any = None
 
 
 @dataclass(frozen=True)
 class IdColumn:
-    """Row n has the id `distinct[codes[n]]`."""
+    """Row n has the id `distinct[codes[n]]`, and the name `names[codes[n]]` if there is one."""
 
     distinct: list[Any]
     codes: NDArray[np.integer]
+    names: dict[int, str] = field(default_factory=dict)
 
     def positions(
         self, known: Sequence[Id], field: str, where: str, allow_unknown: bool = False
     ) -> NDArray[np.int32]:
         """Each row's place among the known ids; -1 for an unknown id, where that is allowed."""
-        lookup = np.array(self._places(known), np.int32)
-        positions = lookup.take(self.codes)
+        places = self.places(known)
         # Results with no known image at all are for another split, whatever is allowed.
-        if lookup.min(initial=0) < 0 and not (allow_unknown and lookup.max() >= 0):
-            rows = np.flatnonzero(positions < 0)
-            examples = ", ".join(map(repr, known[:5])) + (", ..." if len(known) > 5 else "")
-            raise InputError(
-                f"{where} {rows[0]} has {field} {self.distinct[self.codes[rows[0]]]!r}, which the "
-                f"truth does not list ({len(rows):,} of {len(positions):,} are like it). The "
-                f"truth's ids are [{examples}]. Check that the split and the numbering agree."
-            )
-        return positions
+        if not (allow_unknown and places.max(initial=-1) >= 0):
+            self.refuse_unknown(places, known, field, where)
+        return places.take(self.codes)
 
-    def _places(self, known: Sequence[Id]) -> list[int]:
-        """Failing an equal id, "7" is taken for 7, and 7 for "7"."""
+    def places(self, known: Sequence[Id]) -> NDArray[np.int32]:
+        """Where each distinct id is among the known ones, or -1. Failing 7, "7" will do."""
         places = {id_: place for place, id_ in enumerate(known)}
         if all(map(places.__contains__, self.distinct)):
-            return [places[id_] for id_ in self.distinct]
+            return np.array([places[id_] for id_ in self.distinct], np.int32)
         as_text = {str(id_): place for id_, place in places.items()}
-        return [places.get(id_, as_text.get(str(id_), -1)) for id_ in self.distinct]
+        found = [places.get(id_, as_text.get(str(id_), -1)) for id_ in self.distinct]
+        return np.array(found, np.int32)
+
+    def refuse_unknown(
+        self, places: NDArray[np.int32], known: Sequence[Id], field: str, where: str
+    ) -> None:
+        if places.min(initial=0) >= 0:
+            return
+        rows = np.flatnonzero(places[self.codes] < 0)
+        advice = "Check that the split and the numbering agree."
+        if all(isinstance(id_, int) for id_ in self.distinct):
+            for shift in (1, -1):
+                if {id_ + shift for id_ in self.distinct} <= set(known):
+                    advice = f"The numbering may be off by one: with {shift:+} every id is known."
+        raise InputError(
+            f"{where} {rows[0]} has {field} {self.distinct[self.codes[rows[0]]]!r}, which the "
+            f"truth does not list ({len(rows):,} of {len(self.codes):,} are like it). The "
+            f"truth's ids are [{listed(known, 5)}]. {advice}"
+        )
 
 
 @dataclass(frozen=True)
@@ -104,7 +159,7 @@ class Columns:
     categories: IdColumn
     xywh: NDArray[np.float64]
     value: NDArray[np.float64]
-    # By row, the entries that are crowds or lie on an ensemble's fit images.
+    # By row, the few entries that say more than the columns hold.
     marked: dict[int, Any]
 
 
@@ -135,20 +190,43 @@ def parse(content: Any, schema: Any, name: str, expected: str) -> Any:
         raise InputError(f"{name} is not valid JSON in UTF-8: {error}") from None
 
 
-def columns_of_list(content: Any, kind: Any, name: str) -> Columns:
+def columns_of_list(content: Any, kind: Any, name: str, as_written: bool = False) -> Columns:
     """`content` is a list or its JSON text, and `kind` is `Result` or `Annotation`."""
     where, schema = f"{name}: {kind.noun}", list[kind]
     try:
         if isinstance(content, Text):
-            columns = _fill(where, _text_batches(content, schema), len(content) // _SHORTEST_ENTRY)
+            batches, most = _text_batches(content, schema), len(content) // _SHORTEST_ENTRY
         else:
-            columns = _fill(where, _list_batches(content, schema), len(content))
+            batches, most = _list_batches(content, schema), len(content)
+        columns = _fill(where, kind, batches, most)
     except (msgspec.DecodeError, UnicodeError, RecursionError, TypeError):
         # Parsed whole, it is either read or refused with the true place of the fault.
-        entries = parse(content, schema, name, kind.expected)
-        columns = _fill(where, [entries], len(entries))
-    check_numbers(columns.xywh, columns.value, kind.value_name, where)
+        loose: Any = _LooseResult if kind is Result else _LooseAnnotation
+        entries = parse(content, list[loose], name, kind.expected)
+        for row, entry in enumerate(entries):
+            if entry.bbox is None or len(entry.bbox) != 4:
+                _mend_box(entry, f"{where} {row}", as_written)
+        columns = _fill(where, kind, [entries], len(entries))
+    check_numbers(columns.xywh, columns.value, kind.value_name, where, any_size=as_written)
     return columns
+
+
+def _mend_box(entry: Any, where: str, as_written: bool) -> None:
+    if entry.bbox and len(entry.bbox) in (5, 8):
+        raise InputError(
+            f"{where} has {len(entry.bbox)} numbers in its bbox, so it seems to be an oriented "
+            "box. A bbox is [x, y, width, height] of the upright box around the object."
+        )
+    if entry.bbox or not as_written:
+        given = f"the bbox {list(entry.bbox[:9])}" if entry.bbox else "no bbox"
+        raise InputError(f"{where} has {given}. A bbox is [x, y, width, height].")
+    try:
+        polygons = msgspec.convert(entry.segmentation, list[list[float]])
+        points = np.concatenate([np.reshape(polygon, (-1, 2)) for polygon in polygons])
+        entry.bbox = Upright.around(points[None]).xywh[0].tolist()
+    except (msgspec.ValidationError, ValueError):
+        entry.bbox = [0, 0, 0, 0]
+    entry.__post_init__()
 
 
 def columns_of_array(rows: NDArray[Any]) -> Columns:
@@ -186,7 +264,7 @@ def _list_batches(entries: Any, schema: Any) -> Iterator[list[Any]]:
         yield msgspec.convert(entries[start : start + _BATCH_ENTRIES], schema)
 
 
-def _fill(where: str, batches: Iterable[list[Any]], most: int) -> Columns:
+def _fill(where: str, kind: Any, batches: Iterable[list[Any]], most: int) -> Columns:
     """`most` bounds the number of entries. Memory beyond their true number is never touched."""
     images: dict[Any, int] = defaultdict(count().__next__)
     categories: dict[Any, int] = defaultdict(count().__next__)
@@ -196,31 +274,20 @@ def _fill(where: str, batches: Iterable[list[Any]], most: int) -> Columns:
     rows = 0
     for batch in batches:
         these = slice(rows, rows + len(batch))
-        image[these] = _packed("i", [images[entry.image_id] for entry in batch])
-        category[these] = _packed("i", [categories[entry.category_id] for entry in batch])
-        xywh[these] = _boxes([entry.bbox for entry in batch])
-        value[these] = _packed("d", [entry.value for entry in batch])
-        if [entry for entry in batch if entry.mark is not None]:
-            marked |= {n: entry for n, entry in enumerate(batch, rows) if entry.mark is not None}
+        image[these] = [images[entry.image_id] for entry in batch]
+        category[these] = [categories[key] for key in kind.categories(batch)]
+        numbers = chain.from_iterable([entry.bbox for entry in batch])
+        xywh[these] = np.fromiter(numbers, np.float64, 4 * len(batch)).reshape(-1, 4)
+        value[these] = [entry.value for entry in batch]
+        marked |= kind.marked(batch, rows)
         rows += len(batch)
+    ids = [plain_id(key[0] if isinstance(key, tuple) else key) for key in categories]
+    names = {code: key[1] for key, code in categories.items() if isinstance(key, tuple)}
     return Columns(
         where,
         IdColumn(list(map(plain_id, images)), image[:rows]),
-        IdColumn(list(map(plain_id, categories)), category[:rows]),
+        IdColumn(ids, category[:rows], names),
         xywh[:rows],
         value[:rows],
         marked,
     )
-
-
-def _packed(code: str, numbers: list[Any]) -> NDArray[Any]:
-    # struct packs Python's numbers faster than NumPy converts them.
-    return np.frombuffer(pack(f"{len(numbers)}{code}", *numbers), code)
-
-
-def _boxes(boxes: list[tuple[float, ...]]) -> NDArray[np.float64]:
-    """Faster again. In MessagePack a box is one tag byte, then four times a tag and a double."""
-    if not boxes:
-        return np.empty((0, 4))
-    packed = msgspec.msgpack.encode(boxes)
-    return np.ndarray((len(boxes), 4), ">f8", packed, len(packed) - 37 * len(boxes) + 2, (37, 9))

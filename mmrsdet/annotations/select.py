@@ -25,6 +25,7 @@ def join(truths: Sequence[Truth]) -> Truth:
         image_ids=[each for truth in truths for each in truth.image_ids],
         image_files=[each for truth in truths for each in truth.image_files],
         image_sizes=np.concatenate([truth.image_sizes for truth in truths]),
+        pictures={id_: each for truth in truths for id_, each in truth.pictures.items()},
         **Truth.joined_columns(truths),
     )
 

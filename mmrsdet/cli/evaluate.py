@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mmrsdet.cli.process import without_collection
 from mmrsdet.errors import InputError
 from mmrsdet.files import refuse_overwriting, write_atomically
-from mmrsdet.imports import without_collection
 
 if TYPE_CHECKING:
     from mmrsdet.annotations.arrays import Detections, Truth
@@ -153,7 +153,9 @@ def _read_while_numba_starts(
 
         from mmrsdet.scoring import evaluate
 
-        evaluate({"images": [], "categories": [{"id": 0}]}, [])
+        # Scoring one box loads every kernel.
+        box = {"image_id": 0, "category_id": 0, "bbox": [0, 0, 1, 1], "score": 1}
+        evaluate({"images": [{"id": 0}], "categories": [{"id": 0}], "annotations": [box]}, [box])
         return truth, {
             name: read_results(read, truth, skip_unknown_images=arguments.skip_unknown_images)
             for name, read in zip(files, columns, strict=True)

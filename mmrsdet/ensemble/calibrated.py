@@ -75,7 +75,7 @@ def fit_calibrated(examples: Examples) -> CalibratedRule:
         raise TooLittleData("calibrated", hit.sum(), MIN_EXAMPLES, "detected objects")
     hits, names = examples[hit], examples.clusters.names
     weights, score_power = _fit_boxes(hits)
-    overlap = _paired_iou(hits.clusters.average(weights, score_power).xywh, hits.true_xywh)
+    overlap = hits.clusters.average(weights, score_power).shapes.iou(hits.true_shapes)
     # The staircase of ten thresholds, smoothed.
     cleared = np.clip((overlap - 0.475) / 0.5, 0, 1)
     evidence = _evidence(examples.clusters)
@@ -139,17 +139,11 @@ def _fit_boxes(hits: Examples) -> tuple[dict[str, float], float]:
     def loss(parameters: Floats) -> float:
         fused = hits.clusters.average(*unpack(parameters))
         prior = 0.01 * ((parameters - start) ** 2).sum()
-        return prior - _paired_iou(fused.xywh, hits.true_xywh).sum()
+        return prior - fused.shapes.iou(hits.true_shapes).sum()
 
     bounds = [(0, MAX_SCORE_POWER), *[(-10, 10)] * len(names)]
     # A wide step for the gradient looks past the kinks of IoU.
     return unpack(minimize(loss, start, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-3}).x)
-
-
-def _paired_iou(a: Floats, b: Floats) -> Floats:
-    sides = np.minimum(a[:, :2] + a[:, 2:], b[:, :2] + b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
-    shared = sides.clip(0).prod(axis=1)
-    return shared / (a[:, 2] * a[:, 3] + b[:, 2] * b[:, 3] - shared)
 
 
 def _sigmoid(logit: Floats) -> Floats:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import Shapes, candidate_pairs
+from mmrsdet.geometry.shapes import Floats, Rows, weighted_mean
 from mmrsdet.jit import kernel
 
 ABSENT = -1
@@ -24,8 +26,8 @@ class Clusters:
     image: NDArray[np.int32]
     label: NDArray[np.int32]
     members: NDArray[np.int32]
-    # Every model's detections, as x, y, width, height and score.
-    boxes: NDArray[np.float64]
+    # Every model's detections.
+    boxes: Detections
 
     def __len__(self) -> int:
         return len(self.members)
@@ -40,20 +42,32 @@ class Clusters:
         return self.members != ABSENT
 
     @property
-    def scores(self) -> NDArray[np.float64]:
+    def scores(self) -> Floats:
         """Each model's score in each cluster; 0 where it is absent."""
-        return np.where(self.present, self.boxes[self.members, 4], 0.0)
+        return np.where(self.present, self.boxes.score[self.members], 0.0)
 
     @property
-    def agreement(self) -> NDArray[np.float64]:
+    def agreement(self) -> Floats:
         """The mean IoU of each model's box with the other models', the absent ones counting 0."""
-        return _agreement(self.members, self.boxes)
+        models, present = len(self.names), self.present
+        both = present[:, :, None] & present[:, None] & np.tri(models, k=-1, dtype=bool)
+        cluster, a, b = np.nonzero(both)
+        shares = np.zeros(both.shape)
+        shares[cluster, a, b] = shares[cluster, b, a] = _overlaps(
+            self.boxes.shapes, self.members[cluster, a], self.members[cluster, b]
+        ) / max(models - 1, 1)
+        return shares.sum(axis=2)
 
     def average(self, weights: Mapping[str, float], score_power: float = 0.0) -> Detections:
         """Each cluster's mean box and score, a member counting `weight * score**score_power`."""
         in_order = np.array([weights[name] for name in self.names], float)
-        xywh, score = _average(self.members, self.boxes, in_order, float(score_power))
-        return Detections(self.image, self.label, xywh, score)
+        cluster, model = np.nonzero(self.present)
+        rows = self.members[cluster, model]
+        scores = self.boxes.score[rows]
+        votes = (in_order / in_order.max())[model] * scores**score_power
+        score = weighted_mean(scores[:, None], cluster, votes)[:, 0]
+        shapes = self.boxes.shapes[rows].mean(cluster, votes)
+        return Detections.of(shapes, score, self.label, self.image)
 
     def consensus(self) -> Detections:
         """Boxes averaged by score, and the plain mean of the scores, an absent model's being 0."""
@@ -70,23 +84,29 @@ def find_clusters(detections: Mapping[str, Detections], iou_threshold: float) ->
     """
     check_iou_threshold(iou_threshold)
     names = sorted(detections)
-    models = [detections[name] for name in names]
-    image = np.concatenate([model.image for model in models])
-    label = np.concatenate([model.label for model in models])
-    boxes = np.empty((len(image), 5))
-    np.concatenate([model.xywh for model in models], out=boxes[:, :4])
-    np.concatenate([model.score for model in models], out=boxes[:, 4])
-    owner = np.arange(len(models)).repeat([len(model) for model in models])
-    invalid = _first_invalid(boxes)
-    if invalid != ABSENT:
-        raise InputError(
-            f"model {names[owner[invalid]]!r} has the box {boxes[invalid, :4].tolist()} with score "
-            f"{boxes[invalid, 4]}. Fusion needs finite boxes with no negative side, and scores in "
-            "[0, 1]: convert percentages or logits first."
-        )
-    group = (image.astype(np.int64) << 32) | label
-    seeds, members = _cluster(group, group.argsort(), boxes, owner, len(models), iou_threshold)
-    return Clusters(names, image[seeds], label[seeds], members, boxes)
+    boxes = Detections.join([detections[name] for name in names])
+    owner = np.arange(len(names)).repeat([len(detections[name]) for name in names])
+    _refuse_bad_numbers(boxes, owner, names)
+    ranked, group = _rank(boxes)
+    shapes, owner = boxes.shapes[ranked], owner[ranked]
+
+    # Until the end, a box goes by its rank. Each starts as the seed of a cluster of its own.
+    members = np.full((len(boxes), len(names)), ABSENT, np.int32)
+    members[np.arange(len(boxes)), owner] = np.arange(len(boxes))
+    taken = np.zeros(len(boxes), bool)
+    for seeds, others in candidate_pairs(shapes, shapes, (group, group), (iou_threshold,) * 2):
+        if np.bincount(seeds - seeds[0]).max() > MAX_NEIGHBOURS:
+            raise InputError(
+                f"over {MAX_NEIGHBOURS:,} boxes of one class lie on top of each other. "
+                "Apply NMS to each model's boxes before fusing them."
+            )
+        free = (others > seeds) & (owner[others] != owner[seeds]) & ~taken[seeds] & ~taken[others]
+        seeds, others = seeds[free], others[free]
+        overlaps = _overlaps(shapes, seeds, others)
+        _take_closest(seeds, others, overlaps, iou_threshold, owner, members, taken)
+    members, rows = members[~taken], ranked[~taken]
+    members = np.where(members == ABSENT, ABSENT, ranked[members]).astype(np.int32)
+    return Clusters(names, boxes.image[rows], boxes.label[rows], members, boxes)
 
 
 def check_iou_threshold(threshold: float) -> None:
@@ -94,180 +114,69 @@ def check_iou_threshold(threshold: float) -> None:
         raise InputError(f"the IoU threshold must lie between 0 and 1, not {threshold}")
 
 
-@kernel()
-def _first_invalid(boxes: NDArray[np.float64]) -> int:
-    for row, (x, y, width, height, score) in enumerate(boxes):
-        # Clipping to the image leaves some detectors' slivers slightly inside out.
-        if not (
-            np.isfinite(x + y + width * height) and min(width, height) > -1 and 0 <= score <= 1
-        ):
-            return row
-    return ABSENT
+def _refuse_bad_numbers(boxes: Detections, owner: Rows, names: list[str]) -> None:
+    x, y, width, height = boxes.xywh.T
+    with np.errstate(all="ignore"):
+        finite = np.isfinite(x + y + width * height)
+    # Clipping to the image leaves some detectors' slivers slightly inside out.
+    good = finite & (np.minimum(width, height) > -1) & (boxes.score >= 0) & (boxes.score <= 1)
+    if not good.all():
+        row = good.argmin()
+        raise InputError(
+            f"model {names[owner[row]]!r} has the box {boxes.xywh[row].tolist()} with score "
+            f"{boxes.score[row]}. Fusion needs finite boxes with no negative side, and scores in "
+            "[0, 1]: convert percentages or logits first."
+        )
 
 
-@kernel(inline="always")
-def _overlap(boxes: NDArray[np.float64], a: int, b: int) -> float:
-    """IoU of two rows. A box and its copy give exactly 1, even if they have no area."""
-    ax, ay, aw, ah = boxes[a, 0], boxes[a, 1], boxes[a, 2], boxes[a, 3]
-    bx, by, bw, bh = boxes[b, 0], boxes[b, 1], boxes[b, 2], boxes[b, 3]
-    if ax == bx and ay == by and aw == bw and ah == bh:
-        return 1.0
-    width = min(ax + aw, bx + bw) - max(ax, bx)
-    height = min(ay + ah, by + bh) - max(ay, by)
-    if width <= 0 or height <= 0:
-        return 0.0
-    return min(width * height / (aw * ah + bw * bh - width * height), 1.0)
+def _rank(boxes: Detections) -> tuple[Rows, Rows]:
+    """The rows by image and class and then best first, and a number for each one's group."""
+    key = (boxes.image.astype(np.int64) << 32) | boxes.label
+    ranked = np.lexsort((-boxes.score, key))
+    key, score = key[ranked], boxes.score[ranked]
+    same_group = key[1:] == key[:-1]
+    ties = np.flatnonzero(same_group & (score[1:] == score[:-1]))
+    if len(ties):
+        # Sorting all rows by position too would take several times as long.
+        tied = np.union1d(ties, ties + 1)
+        position = boxes.shapes[ranked[tied]].numbers.T[::-1]
+        ranked[tied] = ranked[tied[np.lexsort((*position, -score[tied], key[tied]))]]
+    group = np.zeros(len(key), np.intp)
+    group[1:] = np.cumsum(~same_group)
+    return ranked, group
 
 
-@kernel()
-def _cluster(
-    group: NDArray[np.int64],
-    by_group: NDArray[np.intp],
-    boxes: NDArray[np.float64],
-    owner: NDArray[np.intp],
-    models: int,
-    threshold: float,
-) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-    seeds = np.empty(len(boxes), np.intp)
-    members = np.empty((len(boxes), models), np.int32)
-    found = start = 0
-    for end in range(1, len(boxes) + 1):
-        if end == len(boxes) or group[by_group[end]] != group[by_group[start]]:
-            ranked = _rank(by_group[start:end], boxes)
-            found += _cluster_group(ranked, boxes, owner, threshold, seeds[found:], members[found:])
-            start = end
-    return seeds[:found], members[:found]
+def _overlaps(shapes: Shapes, rows: Rows, other_rows: Rows) -> Floats:
+    """IoU, in which a box and its copy give exactly 1, even if they have no area."""
+    a, b = shapes[rows], shapes[other_rows]
+    return np.where((a.numbers == b.numbers).all(axis=1), 1.0, np.minimum(a.iou(b), 1.0))
 
 
 @kernel()
-def _rank(rows: NDArray[np.intp], boxes: NDArray[np.float64]) -> NDArray[np.intp]:
-    keys = [(-boxes[i, 4], boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3], i) for i in rows]
-    keys.sort()
-    return np.array([key[5] for key in keys])
-
-
-@kernel()
-def _cluster_group(
-    ranked: NDArray[np.intp],
-    boxes: NDArray[np.float64],
-    owner: NDArray[np.intp],
-    threshold: float,
+def _take_closest(
     seeds: NDArray[np.intp],
+    others: NDArray[np.intp],
+    overlaps: Floats,
+    threshold: float,
+    owner: NDArray[np.intp],
     members: NDArray[np.int32],
-) -> int:
-    """Write one group's clusters to the start of `seeds` and `members`, and count them."""
-    count = len(ranked)
-    # The index: top left corners in horizontal strips, sorted by x within each strip.
-    strip_height = 2 * abs(boxes[ranked, 3].mean()) + 1
-    corners = [(boxes[i, 1] // strip_height, boxes[i, 0], rank) for rank, i in enumerate(ranked)]
-    corners.sort()
-    # To overlap a seed enough, a box must start within this many of the seed's sides from it.
-    reach_back, reach_ahead = (1 - threshold) / threshold + 1e-6, 1 - threshold + 1e-6
+    taken: NDArray[np.bool_],
+) -> None:
+    """Let each free seed take the closest free box of each model, the first of equals.
 
-    taken = np.zeros(count, np.bool_)
-    best_rank = np.empty(members.shape[1], np.intp)
-    best_overlap = np.empty(members.shape[1])
-    found = visited = 0
-    for seed_rank, seed in enumerate(ranked):
-        if taken[seed_rank]:
+    Pair n joins `seeds[n]`, which are sorted, to `others[n]`. This knows no geometry.
+    """
+    best = np.empty(members.shape[1])
+    for n in range(len(seeds)):
+        seed, other = seeds[n], others[n]
+        if taken[seed]:
             continue
-        best_rank[:] = ABSENT
-        best_overlap[:] = threshold
-        x, y = boxes[seed, 0], boxes[seed, 1]
-        width, height = max(boxes[seed, 2], 0.0), max(boxes[seed, 3], 0.0)
-        left, right = x - reach_back * width, x + reach_ahead * width
-        last_strip = (y + reach_ahead * height) // strip_height
-        at = _seek(corners, (y - reach_back * height) // strip_height, left)
-        while at < count and corners[at][0] <= last_strip:
-            strip, corner_x, rank = corners[at]
-            if corner_x < left:
-                at = _seek(corners, strip, left)
-            elif corner_x > right:
-                at = _seek(corners, strip, np.inf)
-            else:
-                at += 1
-                visited += 1
-                model = owner[ranked[rank]]
-                if taken[rank] or model == owner[seed]:
-                    continue
-                iou = _overlap(boxes, seed, ranked[rank])
-                best = best_overlap[model]
-                if iou > best or (iou == best and rank < best_rank[model]):
-                    best_overlap[model], best_rank[model] = iou, rank
-        best_rank[owner[seed]] = seed_rank
-        for model, chosen in enumerate(best_rank):
-            members[found, model] = ABSENT if chosen == ABSENT else ranked[chosen]
-            if chosen != ABSENT:
-                taken[chosen] = True
-        seeds[found] = seed
-        found += 1
-        if visited > MAX_NEIGHBOURS * (found + MAX_NEIGHBOURS):
-            raise InputError(
-                "over 10,000 boxes of one class lie on top of each other. "
-                "Apply NMS to each model's boxes before fusing them."
-            )
-    return found
-
-
-@kernel(inline="always")
-def _seek(corners: list[tuple[float, float, int]], strip: float, x: float) -> int:
-    """The first corner at or after `x` in `strip`, or else in a later strip."""
-    low, high = 0, len(corners)
-    while low < high:
-        middle = (low + high) // 2
-        if corners[middle][:2] < (strip, x):
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@kernel()
-def _average(
-    members: NDArray[np.int32],
-    boxes: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    score_power: float,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    xywh, score = np.empty((len(members), 4)), np.empty(len(members))
-    weights = weights / weights.max()
-    rows, votes = np.empty(len(weights), np.intp), np.empty(len(weights))
-    for cluster in range(len(members)):
-        size, total = 0, 0.0
-        for model in range(len(weights)):
-            row = members[cluster, model]
-            if row != ABSENT:
-                rows[size], votes[size] = row, weights[model]
-                if score_power:
-                    votes[size] *= boxes[row, 4] ** score_power
-                total += votes[size]
-                size += 1
-        for voter in range(size):
-            votes[voter] = votes[voter] / total if total else 1 / size
-        for column in range(5):
-            mean, low, high = 0.0, np.inf, -np.inf
-            for voter in range(size):
-                value = boxes[rows[voter], column]
-                mean += votes[voter] * value
-                low, high = min(low, value), max(high, value)
-            # Rounding must neither move a box that all agree on nor lift a score above 1.
-            mean = min(max(mean, low), high)
-            if column < 4:
-                xywh[cluster, column] = mean
-            else:
-                score[cluster] = mean
-    return xywh, score
-
-
-@kernel()
-def _agreement(members: NDArray[np.int32], boxes: NDArray[np.float64]) -> NDArray[np.float64]:
-    agreement = np.zeros(members.shape)
-    models = members.shape[1]
-    for cluster, rows in enumerate(members):
-        for a in range(models):
-            for b in range(a):
-                if rows[a] != ABSENT and rows[b] != ABSENT:
-                    share = _overlap(boxes, rows[a], rows[b]) / (models - 1)
-                    agreement[cluster, a] += share
-                    agreement[cluster, b] += share
-    return agreement
+        if n == 0 or seed != seeds[n - 1]:
+            best[:] = threshold
+        model = owner[other]
+        held = members[seed, model]
+        closer = overlaps[n] > best[model] or (overlaps[n] == best[model] and other < held)
+        if closer and not taken[other]:
+            if held != ABSENT:
+                taken[held] = False
+            best[model], members[seed, model], taken[other] = overlaps[n], other, True

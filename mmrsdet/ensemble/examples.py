@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Detections, Truth
-from mmrsdet.ensemble.clusters import Clusters, find_clusters
+from mmrsdet.ensemble.clusters import ABSENT, Clusters, find_clusters
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import Shapes
 from mmrsdet.scoring import find_outcomes
 
 
@@ -22,17 +23,23 @@ class TooLittleData(InputError):
 
 @dataclass(frozen=True)
 class Examples:
-    """`true_xywh` is the object that each cluster found, or NaN for a false alarm."""
+    """`found` is the row in `objects` that each cluster found, or `ABSENT` for a false alarm."""
 
     clusters: Clusters
-    true_xywh: NDArray[np.float64]
+    found: NDArray[np.intp]
+    objects: Shapes
 
     def __getitem__(self, rows: NDArray[np.bool_]) -> "Examples":
-        return Examples(self.clusters[rows], self.true_xywh[rows])
+        return Examples(self.clusters[rows], self.found[rows], self.objects)
 
     @property
     def hit(self) -> NDArray[np.bool_]:
-        return ~np.isnan(self.true_xywh[:, 0])
+        return self.found != ABSENT
+
+    @property
+    def true_shapes(self) -> Shapes:
+        """The object of each cluster, where all are hits."""
+        return self.objects[self.found]
 
 
 def make_examples(clusters: Clusters, truth: Truth) -> Examples:
@@ -48,9 +55,9 @@ def make_examples(clusters: Clusters, truth: Truth) -> Examples:
     # Clustering the hits with the objects repeats the greedy matching, and tells who took what.
     hits = np.flatnonzero(outcomes.true)
     objects = truth.select(~(truth.crowd | truth.ignore))
-    as_model = Detections(objects.image, objects.label, objects.xywh, np.zeros(len(objects)))
+    as_model = Detections.of(objects.shapes, np.zeros(len(objects)), objects.label, objects.image)
     pairs = find_clusters({"hits": fused.select(hits), "objects": as_model}, 0.5 - 1e-9)
     hit_rows, object_rows = pairs.members[pairs.present.all(axis=1)].T
-    true_xywh = np.full((len(clusters), 4), np.nan)
-    true_xywh[hits[hit_rows]] = pairs.boxes[object_rows, :4]
-    return Examples(clusters, true_xywh)[outcomes.true | outcomes.false]
+    found = np.full(len(clusters), ABSENT)
+    found[hits[hit_rows]] = object_rows
+    return Examples(clusters, found, pairs.boxes.shapes)[outcomes.true | outcomes.false]

@@ -15,6 +15,8 @@ from mmrsdet.ensemble.fusion import Category, Ensemble, FitImage, Rule
 from mmrsdet.ensemble.weighted_mean import LONE_THRESHOLD, PaperRule, fit_paper, hand_set_weights
 from mmrsdet.errors import InputError
 from mmrsdet.scoring import evaluate
+from mmrsdet.scoring.fit_images import fit_images_among
+from mmrsdet.scoring.scores import score
 
 FOLDS = 5
 METHODS = ("auto", "paper", "calibrated")
@@ -32,7 +34,7 @@ class Row:
     def scored(
         cls, title: str, weights: Mapping[str, float], truth: Truth, detections: Detections
     ) -> "Row":
-        return cls(title, weights, evaluate(truth, detections, giou=False).metrics)
+        return cls(title, weights, score(truth, detections, giou=False).metrics)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,13 @@ def fit_ensemble(
     """Fit on the images of `truth`. `auto` takes the method with the higher cross-validated mAP."""
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    for name, boxes in detections.items():
+        if seen := fit_images_among(truth, boxes):
+            raise InputError(
+                f"model {name!r} was trained or fitted on {len(seen)} of these images (such as "
+                f"{seen[0]!r}), so the fit would trust it too far. Fit on images that no model "
+                "has seen."
+            )
     rows = unfitted_rows(truth, detections, iou_threshold, lone_threshold)
     fold_of_image = _folds(truth)
     clusters = find_clusters(detections, iou_threshold)
@@ -102,8 +111,12 @@ def unfitted_rows(
         for title, weights in hand_set_weights(list(detections)).items()
     }
     clusters = find_clusters(detections, iou_threshold)
+    alone = [
+        Row(name, {}, evaluate(truth, boxes, giou=False, name=f"model {name!r}").metrics)
+        for name, boxes in detections.items()
+    ]
     return [
-        *(Row.scored(name, {}, truth, boxes) for name, boxes in detections.items()),
+        *alone,
         *(Row.scored(t, rule.weights, truth, rule.fuse(clusters)) for t, rule in rules.items()),
     ]
 
@@ -136,6 +149,4 @@ def _out_of_fold(
         )
         for fold in range(FOLDS)
     ]
-    columns = zip(*((part.image, part.label, part.xywh, part.score) for part in parts), strict=True)
-    image, label, xywh, score = map(np.concatenate, columns)
-    return Detections(image, label, xywh, score)
+    return Detections.join(parts)

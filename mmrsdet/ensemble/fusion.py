@@ -1,7 +1,8 @@
 """An ensemble, fitted or set by hand, and its file."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -89,4 +90,14 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def fuse(self, detections: Mapping[str, Detections]) -> Detections:
         """Fuse any number of images. The models must number images and classes alike."""
         self.check_models(detections)
-        return self.rule.fuse(find_clusters(detections, self.iou_threshold))
+        clusters = find_clusters(detections, self.iou_threshold)
+        # A member's marks pass on: it may have trained on these images, or be an ensemble itself.
+        marks = clusters.boxes
+        fused = self.rule.fuse(clusters)
+        return replace(fused, fitted_on=marks.fitted_on, fit_pictures=marks.fit_pictures)
+
+    def marked(self, fused: Detections, image_ids: Sequence[Id]) -> Detections:
+        """With the marks by which scoring knows the images of the fit."""
+        files = {image.id: image.file_name for image in self.fit_images}
+        fitted_on = {at: files[id_] for at, id_ in enumerate(image_ids) if id_ in files}
+        return replace(fused, fitted_on={**fused.fitted_on, **fitted_on})

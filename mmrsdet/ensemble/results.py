@@ -1,22 +1,24 @@
 """Fusion of COCO results files.
 
-Results hold category ids but no names. A model that numbers its classes in its own way comes with
-`categories[name]`, a COCO truth file in that numbering, and is then matched by class name.
+Classes are matched by name wherever it is known: from the entries, or from `categories[model]`, a
+COCO truth file in that model's numbering. Otherwise the ids are taken to agree.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
-from mmrsdet.annotations.arrays import Detections, Id, Truth
+from mmrsdet.annotations.arrays import Detections, Id, Truth, id_order
 from mmrsdet.annotations.coco import (
     ResultsSource,
     TruthSource,
+    catalogue,
+    read_result_columns,
     read_results,
-    read_results_without_truth,
     read_truth,
 )
+from mmrsdet.annotations.coco_entries import Columns
+from mmrsdet.annotations.matching_classes import UNKNOWN, dummy_label, find_labels, known_names
+from mmrsdet.annotations.names import plain
 from mmrsdet.ensemble.classes import match_classes
 from mmrsdet.ensemble.fusion import Ensemble
 from mmrsdet.errors import InputError
@@ -30,12 +32,10 @@ def read_members(
 ) -> dict[str, Detections]:
     """Each model's detections on the images of `truth`; those on other images are left aside."""
     numberings = _read_numberings(categories, results)
-    members = {}
-    for name, source in results.items():
-        ids = _own_ids(name, numberings, truth.classes, truth.category_ids)
-        own_truth = replace(truth, category_ids=ids)
-        members[name] = read_results(source, own_truth, skip_unknown_images=True)
-    return members
+    return {
+        model: _read_member(model, read_result_columns(source), numberings.get(model), truth)
+        for model, source in results.items()
+    }
 
 
 def fuse_results(
@@ -44,57 +44,71 @@ def fuse_results(
     """The fused detections and the ids that they refer to: the arguments of `write_results`."""
     ensemble.check_models(results)
     numberings = _read_numberings(categories, results)
-    seen, tables = read_results_without_truth(results.values())
-    classes, category_ids = _output_classes(ensemble, results, numberings, seen)
-
-    members, fitted_on = {}, dict[int, str]()
-    for name, detections in zip(results, tables, strict=True):
-        ids = _own_ids(name, numberings, classes, category_ids)
-        label_of = {id_: label for label, id_ in enumerate(ids)}
-        label = np.array([label_of.get(id_, -1) for id_ in seen.category_ids], np.int32)
-        members[name] = replace(detections, label=label[detections.label])
-        unknown = detections.label[members[name].label < 0]
-        if len(unknown):
-            raise InputError(
-                f"model {name!r} uses category_id {seen.category_ids[unknown[0]]!r}, but its "
-                f"classes are {dict(zip(ids, classes, strict=True))}. If it numbers them "
-                f"differently, pass --categories {name}=TRUTH.json."
-            )
-        # A member may itself be a fitted ensemble.
-        fitted_on.update(detections.fitted_on)
-
-    fit_files = {image.id: image.file_name for image in ensemble.fit_images}
-    fitted_on.update({at: fit_files[i] for at, i in enumerate(seen.image_ids) if i in fit_files})
-    fused = replace(ensemble.fuse(members), fitted_on=fitted_on)
-    return fused, replace(seen, classes=classes, category_ids=category_ids)
+    files = {model: read_result_columns(source) for model, source in results.items()}
+    image_ids = sorted({i for file in files.values() for i in file.images.distinct}, key=id_order)
+    names = _output_classes(ensemble, files, numberings)
+    output = catalogue(image_ids, list(names), list(names.values()))
+    members = {
+        model: _read_member(model, file, numberings.get(model), output)
+        for model, file in files.items()
+    }
+    return ensemble.marked(ensemble.fuse(members), image_ids), output
 
 
 def _read_numberings(categories: Categories | None, results: Results) -> dict[str, Truth]:
-    for name in categories or {}:
-        if name not in results:
-            raise InputError(f"categories are given for {name!r}, which is not in {list(results)}")
-    return {name: read_truth(source) for name, source in (categories or {}).items()}
+    for model in categories or {}:
+        if model not in results:
+            raise InputError(f"categories are given for {model!r}, which is not in {list(results)}")
+    return {model: read_truth(source) for model, source in (categories or {}).items()}
+
+
+def _read_member(model: str, file: Columns, numbering: Truth | None, truth: Truth) -> Detections:
+    ids, own = file.categories, truth if numbering is None else numbering
+    if numbering is not None:
+        spare = dummy_label(own) == 0 and find_labels(truth, own.classes[:1]) == [UNKNOWN]
+        match_classes(model, own.classes[1:] if spare else own.classes, truth)
+    names = dict(ids.names)
+    for code, label in enumerate(ids.places(own.category_ids).tolist()):
+        if label < 0 and code not in names:
+            raise InputError(
+                f"model {model!r} uses category_id {ids.distinct[code]!r}, but its classes are "
+                f"{dict(zip(own.category_ids, own.classes, strict=True))}. If it numbers them "
+                f"differently, pass --categories {model}=TRUTH.json."
+            )
+        if label >= 0 and numbering is not None:
+            names[code] = numbering.classes[label]
+    named = replace(file, categories=replace(ids, names=names))
+    return read_results(named, truth, skip_unknown_images=True)
 
 
 def _output_classes(
-    ensemble: Ensemble, results: Results, numberings: dict[str, Truth], seen: Truth
-) -> tuple[list[str], list[Id]]:
+    ensemble: Ensemble, files: dict[str, Columns], numberings: dict[str, Truth]
+) -> Mapping[Id, str | None]:
+    """The name of each category id, where it is known."""
     if ensemble.categories:
-        return [c.name for c in ensemble.categories], [c.id for c in ensemble.categories]
-    if numberings and len(numberings) < len(results):
+        return {category.id: category.name for category in ensemble.categories}
+    written = {
+        model: {file.categories.distinct[code]: n for code, n in file.categories.names.items()}
+        for model, file in sorted(files.items())
+    }
+    nameless = [m for m, file in files.items() if len(file.value) and not written[m]]
+    nameless = [model for model in nameless if model not in numberings]
+    if numberings:
+        first = numberings[min(numberings)]
+        names, ids_agree = dict(zip(first.category_ids, known_names(first), strict=True)), False
+    else:
+        # A file names only the classes that it holds, so start from the fullest.
+        names, ids_agree = {}, True
+        for own in sorted(written.values(), key=len, reverse=True):
+            known = {plain(name): id_ for id_, name in names.items() if name}
+            names = {id_: name for id_, name in own.items() if plain(name) not in known} | names
+            ids_agree &= all(known.get(plain(name), id_) == id_ for id_, name in own.items())
+        for model in nameless:
+            names = dict.fromkeys(files[model].categories.distinct) | names
+        names = {id_: names[id_] for id_ in sorted(names, key=id_order)}
+    if nameless and not ids_agree:
         raise InputError(
-            f"the class names of {[name for name in results if name not in numberings]} are "
-            "unknown. With weights set by hand, give categories for every model or for none."
+            f"the class names of {nameless} are unknown. With weights set by hand, give "
+            "categories for every model or for none."
         )
-    reference = numberings[min(numberings)] if numberings else seen
-    return reference.classes, reference.category_ids
-
-
-def _own_ids(
-    name: str, numberings: dict[str, Truth], classes: Sequence[str], shared_ids: list[Id]
-) -> list[Id]:
-    """The id that a model gives to each of `classes`."""
-    if name not in numberings:
-        return shared_ids
-    own = numberings[name]
-    return [own.category_ids[at] for at in np.argsort(match_classes(name, own.classes, classes))]
+    return names

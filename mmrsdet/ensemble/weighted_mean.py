@@ -60,10 +60,9 @@ def fit_paper(examples: Examples, lone_threshold: float = LONE_THRESHOLD) -> Pap
     complete = examples.hit & clusters.present[:, active].all(axis=1)
     if complete.sum() < MIN_EXAMPLES:
         raise TooLittleData("paper", complete.sum(), MIN_EXAMPLES, "objects that all models found")
-    errors = clusters.boxes[clusters.members[complete][:, active], :4]
-    errors -= examples.true_xywh[complete, None]
-    errors[..., 2:] += errors[..., :2]
-    errors = errors.transpose(0, 2, 1).reshape(-1, active.sum())
+    shapes, truth = clusters.boxes.shapes, examples[complete].true_shapes
+    members = clusters.members[complete][:, active]
+    errors = np.column_stack([shapes[rows].corner_offsets(truth).ravel() for rows in members.T])
     errors /= np.linalg.norm(errors) or 1
     # As the weights sum to 1, the fused error is errors @ k. Minimising its length on the simplex
     # is this non-negative least squares problem, up to scale. The tiny ridge shares the weight

@@ -14,15 +14,27 @@ from mmengine.logging import print_log
 
 from mmrsdet.annotations.arrays import Detections, Id, Truth, check_numbers
 from mmrsdet.annotations.coco import read_truth, write_results
+from mmrsdet.annotations.matching_classes import labels_in
 from mmrsdet.annotations.select import select_images, stamp
+from mmrsdet.compat import loop_datasets
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath
-from mmrsdet.metrics.loop_link import link_loops
-from mmrsdet.metrics.truth import category_ids_of, instances_of_sample, to_xywh, truth_of_records
-from mmrsdet.scoring import evaluate
+from mmrsdet.files import StrPath, refuse_overwriting
+from mmrsdet.metrics.truth import (
+    categories_of,
+    files_of,
+    instances_of_sample,
+    known_classes,
+    long_id,
+    parts_of,
+    truth_of_dataset,
+    truth_of_records,
+)
+from mmrsdet.models.instances import to_detections
+from mmrsdet.scoring.fit_images import refuse_fit_images
 from mmrsdet.scoring.report import describe
+from mmrsdet.scoring.scores import score
 
-link_loops()
+loop_datasets.repair()
 
 
 @METRICS.register_module()
@@ -39,6 +51,7 @@ class GIoUMetric(BaseMetric):
         classwise: Also return `iou/mAP/CLASS` and the like.
         outfile: Where to write the detections as COCO results.
         allow_fit_images: Score an ensemble on images that it was fitted on.
+        model_classes: The name of each of the model's labels; by default, the dataset's classes.
 
     `metric`, `format_only`, `outfile_prefix` and `backend_args` are `CocoMetric`'s, so that a
     config need only change the type.
@@ -54,6 +67,7 @@ class GIoUMetric(BaseMetric):
         classwise: bool = False,
         outfile: StrPath | None = None,
         allow_fit_images: bool = False,
+        model_classes: Sequence[str] | None = None,
         metric: str | Sequence[str] = "bbox",
         format_only: bool = False,
         outfile_prefix: str | None = None,
@@ -68,6 +82,8 @@ class GIoUMetric(BaseMetric):
         self.outfile = outfile or (outfile_prefix and f"{outfile_prefix}.bbox.json")
         if format_only and not self.outfile:
             raise InputError("GIoUMetric with format_only writes nothing without an `outfile`.")
+        refuse_overwriting([self.outfile], [ann_file])
+        self.model_classes = model_classes
         self.max_dets = max_dets
         self.classwise = classwise
         self.allow_fit_images = allow_fit_images
@@ -80,21 +96,19 @@ class GIoUMetric(BaseMetric):
             self._file_truth = replace(truth, split=truth.split or Path(ann_file).name)
 
     def use_dataset(self, dataset: Any) -> None:
+        """The loop calls this, through `compat.loop_datasets`."""
+        refuse_overwriting([self.outfile], files_of(dataset))
         self._dataset = dataset
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
             if "img_id" not in sample:
                 raise InputError("GIoUMetric needs `img_id` among PackDetInputs' meta_keys.")
-            predicted = sample["pred_instances"]
-            boxes = getattr(predicted["bboxes"], "tensor", predicted["bboxes"])
             record = {
                 "img_id": sample["img_id"],
                 "img_path": sample.get("img_path"),
                 "fitted_on": sample.get("fitted_on"),
-                "corners": boxes.cpu().double().numpy(force=True),
-                "score": predicted["scores"].cpu().double().numpy(force=True),
-                "label": predicted["labels"].numpy(force=True),
+                "detections": to_detections(sample["pred_instances"]),
             }
             if self._file_truth is None and self._dataset is None:
                 record["instances"] = instances_of_sample(sample)
@@ -102,10 +116,10 @@ class GIoUMetric(BaseMetric):
             self.results.append(record)
 
     def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
-        records = list({_key(record): record for record in results}.values())
+        records = list({long_id(record): record for record in results}.values())
         truth, positions = self._truth_of(records)
-        labels = self._labels_in(truth)
-        detections = _detections(records, positions, labels)
+        labels = self._dataset_labels(truth)
+        detections = _detections(records, positions, self._model_labels(truth, labels))
         if self.outfile:
             write_results(self.outfile, detections, truth)
             print_log(f"Wrote {len(detections):,} detections to {self.outfile}", "current")
@@ -113,9 +127,9 @@ class GIoUMetric(BaseMetric):
             return {}
         # Classes that the dataset leaves out cannot be found, and are not held against the model.
         truth = truth.select(np.isin(truth.label, labels))
-        scores = evaluate(
-            truth, detections, max_dets=self.max_dets, allow_fit_images=self.allow_fit_images
-        )
+        if not self.allow_fit_images:
+            refuse_fit_images(truth, detections)
+        scores = score(truth, detections, self.max_dets)
         print_log(f"\n{describe(scores)}", "current")
         metrics = scores.metrics
         if self.classwise:
@@ -124,24 +138,31 @@ class GIoUMetric(BaseMetric):
                     metrics |= {f"{key}/{truth.classes[c]}": float(values[c]) for c in labels}
         return metrics
 
-    def _classes(self) -> Sequence[str] | None:
-        return (self.dataset_meta or {}).get("classes")
-
     def _truth_of(self, records: list[dict[str, Any]]) -> tuple[Truth, list[int]]:
         """The truth of the images that were seen, and each record's position in it."""
-        truth = self._file_truth
-        if truth is None:
-            truth = getattr(self._dataset, "truth", None)
-        if not isinstance(truth, Truth):
-            return self._truth_of_mmdet(records), list(range(len(records)))
+        if self._file_truth is not None:
+            truth = self._file_truth
+        elif self._dataset is not None:
+            truth = truth_of_dataset(self._dataset)
+        else:
+            ids: list[Id] = [record["img_id"] for record in records]
+            ids = ids if len(set(ids)) == len(ids) else list(map(long_id, records))
+            truth = truth_of_records(records, ids, known_classes(self.dataset_meta))
         known = {id_: position for position, id_ in enumerate(truth.image_ids)}
-        for record in records:
-            if record["img_id"] not in known:
-                raise InputError(
-                    f"GIoUMetric's ann_file has no image {record['img_id']!r}. Give it the "
-                    "dataset's own file, or leave it out."
-                )
-        positions = [known[record["img_id"]] for record in records]
+        positions = [known.get(r["img_id"], known.get(long_id(r), -1)) for r in records]
+        if -1 in positions:
+            absent = records[positions.index(-1)]["img_id"]
+            raise InputError(
+                f"GIoUMetric's ann_file has no image {absent!r}. Give it the dataset's own file, "
+                "or leave it out."
+                if self._file_truth is not None
+                else f"GIoUMetric cannot tell which image {absent!r} is. Where datasets reuse ids, "
+                "it needs `img_path` among PackDetInputs' meta_keys."
+            )
+        if len(set(positions)) < len(positions):
+            raise InputError(
+                "GIoUMetric's ann_file cannot serve datasets that reuse image ids. Leave it out."
+            )
         seen, renumbered = np.unique(np.array(positions, int), return_inverse=True)
         if len(seen) < len(known):
             part = f"{len(seen)} of {len(known)} images"
@@ -150,70 +171,37 @@ class GIoUMetric(BaseMetric):
             truth = stamp(truth, f"{truth.split} ({part})")
         return truth, renumbered.tolist()
 
-    def _truth_of_mmdet(self, records: list[dict[str, Any]]) -> Truth:
-        classes, dataset = self._classes(), self._dataset
-        if classes is None:
-            raise InputError("GIoUMetric needs class names: put `classes` in the metainfo.")
-        image_ids: list[Id] = [record["img_id"] for record in records]
-        keys = list(map(_key, records))
-        if len(set(image_ids)) < len(image_ids):  # Concatenated datasets reuse ids.
-            image_ids = [f"{id_}:{path}" for id_, path in keys]
-        if dataset is not None:
-            infos = [dataset.get_data_info(index) for index in range(len(dataset))]
-            # A pipeline may leave `img_path` out of its samples.
-            by_key: dict[Any, Any] = {(info["img_id"], None): info for info in infos}
-            by_key |= {_key(info): info for info in infos}
-            records = [by_key[key] for key in keys]
-        category_ids = category_ids_of(dataset)
-        if category_ids and len(category_ids) != len(classes):
-            category_ids = None
-        truth = truth_of_records(records, image_ids, classes, category_ids)
-        return replace(truth, split=Path(getattr(dataset, "ann_file", None) or "").name or None)
-
-    def _labels_in(self, truth: Truth) -> list[int]:
-        """The truth's label for each of the model's."""
-        classes = self._classes()
-        if self._file_truth is None or classes is None:
+    def _dataset_labels(self, truth: Truth) -> list[int]:
+        """The truth's label for each of the dataset's."""
+        meta = self.dataset_meta or {}
+        if self._file_truth is None or (isinstance(meta, dict) and not meta.get("classes")):
             return list(range(len(truth.classes)))
-        # CocoDataset numbers its classes in the order of their file, whatever `classes` says.
-        category_ids = category_ids_of(self._dataset)
-        wanted = category_ids or classes
-        known: Sequence[Id] = truth.category_ids if category_ids else truth.classes
-        absent = [name for name in wanted if name not in known]
-        if absent:
-            raise InputError(
-                f"GIoUMetric's ann_file lacks the dataset's categories {absent}; it has {known}."
-            )
-        return [known.index(name) for name in wanted]
+        first = None if self._dataset is None else parts_of(self._dataset)[0]
+        ids, names = categories_of(first, known_classes(meta))
+        return labels_in(truth, names, "GIoUMetric's ann_file", ids).tolist()
 
-
-def _key(record: dict[str, Any]) -> tuple[Id, str | None]:
-    return record["img_id"], record.get("img_path")
+    def _model_labels(self, truth: Truth, dataset_labels: list[int]) -> list[int]:
+        # A model that trained on such a dataset numbers its classes as the dataset does.
+        if not self.model_classes or list(self.model_classes) == known_classes(self.dataset_meta):
+            return dataset_labels
+        return labels_in(truth, self.model_classes, "the dataset").tolist()
 
 
 def _detections(
     records: list[dict[str, Any]], positions: list[int], labels: list[int]
 ) -> Detections:
-    def column(key: str, *shape: int) -> Any:
-        parts = [record[key].reshape(-1, *shape) for record in records]
-        return np.concatenate([np.empty((0, *shape)), *parts])
-
-    label = column("label").astype(int)
-    if label.max(initial=-1) >= len(labels):
+    parts = [record["detections"] for record in records]
+    found = Detections.join(parts)
+    if found.label.max(initial=-1) >= len(labels):
         raise InputError(
-            f"The model predicts label {label.max()}, but the dataset has {len(labels)} classes. "
-            "Set the model's num_classes to match."
+            f"The model predicts label {found.label.max()}, but the dataset has {len(labels)} "
+            "classes. Set the model's num_classes to match."
         )
-    detections = Detections(
-        image=np.repeat(np.array(positions, np.int32), [len(r["score"]) for r in records]),
-        label=np.array(labels, np.int32)[label],
-        xywh=to_xywh(column("corners", 4)),
-        score=column("score"),
-        fitted_on={
-            position: record["fitted_on"]
-            for position, record in zip(positions, records, strict=True)
-            if record["fitted_on"] is not None
-        },
+    check_numbers(found.xywh, found.score, "score", "The model's detection")
+    marks = zip(positions, (record["fitted_on"] for record in records), strict=True)
+    return replace(
+        found,
+        image=np.repeat(np.array(positions, np.int32), list(map(len, parts))),
+        label=np.array(labels, np.int32)[found.label],
+        fitted_on={position: mark for position, mark in marks if mark is not None},
     )
-    check_numbers(detections.xywh, detections.score, "score", "The model's detection")
-    return detections

@@ -1,29 +1,117 @@
-"""mmdet's records of images, as a `Truth`."""
+"""mmdet's datasets and records of images, as a `Truth`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from mmengine.fileio import get_local_path
 
-from mmrsdet.annotations.arrays import Id, Truth
+from mmrsdet.annotations.arrays import Id, Truth, shape_columns
+from mmrsdet.annotations.coco import read_category_names
+from mmrsdet.annotations.matching_classes import UNKNOWN, find_labels
+from mmrsdet.annotations.select import join, select_images, stamp
 from mmrsdet.errors import InputError
+from mmrsdet.models.instances import to_shapes
 
 
-def to_xywh(corners: Any) -> NDArray[np.float64]:
-    boxes = np.array(corners, np.float64).reshape(-1, 4)
-    boxes[:, 2:] -= boxes[:, :2]
-    return boxes
-
-
-def category_ids_of(dataset: Any) -> list[Id] | None:
-    """The COCO category of each label, where the dataset, or the one that it wraps, says."""
+def parts_of(dataset: Any) -> list[Any]:
+    """The datasets inside any wrappers."""
     if hasattr(dataset, "datasets"):
-        return category_ids_of(dataset.datasets[0])
-    if hasattr(dataset, "dataset"):
-        return category_ids_of(dataset.dataset)
-    return getattr(dataset, "cat_ids", None)
+        return [part for inner in dataset.datasets for part in parts_of(inner)]
+    return parts_of(dataset.dataset) if hasattr(dataset, "dataset") else [dataset]
+
+
+def categories_of(dataset: Any, classes: Sequence[str]) -> tuple[list[Id] | None, list[str]]:
+    """The COCO category of each label, where the dataset says, and its name.
+
+    CocoDataset numbers its classes in the order of their file, whatever `classes` says.
+    """
+    ids = getattr(dataset, "cat_ids", None)
+    if not ids:
+        return None, list(classes)
+    # The dataset drops its index once it has loaded.
+    with get_local_path(dataset.ann_file, dataset.backend_args) as path:
+        names = read_category_names(path)
+    return list(ids), [names[id_] for id_ in ids]
+
+
+def files_of(dataset: Any) -> Iterator[Any]:
+    """The labels and images that a dataset reads."""
+    for part in parts_of(dataset):
+        yield getattr(part, "ann_file", None)
+        yield from getattr(part, "input_files", tuple)()
+        for record in _records_of(part):
+            yield from (record.get("img_path"), record.get("xml_path"))
+
+
+def truth_of_dataset(dataset: Any) -> Truth:
+    """With the classes of the first part first. Where parts reuse ids, each is `long_id`."""
+    parts = parts_of(dataset)
+    truths = list(map(_truth_of_part, parts))
+    ids = [id_ for truth in truths for id_ in truth.image_ids]
+    whole = truths[0]
+    if len(truths) > 1:
+        whole = stamp(join(_with_shared_classes(truths)), " + ".join(str(t.split) for t in truths))
+    if len(set(ids)) == len(ids):
+        return whole
+    long_ids = []
+    for part, truth in zip(parts, truths, strict=True):
+        records = list(_records_of(part))
+        if hasattr(part, "truth"):
+            # A subset of ours keeps its truth in the order of the whole.
+            by_id = {record["img_id"]: record for record in records}
+            records = [by_id[id_] for id_ in truth.image_ids]
+        long_ids += map(long_id, records)
+    once = sorted({id_: position for position, id_ in enumerate(long_ids)}.values())
+    return select_images(replace(whole, image_ids=list(long_ids), pictures={}), once)
+
+
+def long_id(record: Mapping[str, Any]) -> str:
+    return f"{record['img_id']}:{record.get('img_path')}"
+
+
+def _truth_of_part(dataset: Any) -> Truth:
+    if isinstance(truth := getattr(dataset, "truth", None), Truth):
+        return truth
+    category_ids, classes = categories_of(dataset, known_classes(dataset.metainfo))
+    records = list(_records_of(dataset))
+    truth = truth_of_records(records, [r["img_id"] for r in records], classes, category_ids)
+    return replace(truth, split=Path(getattr(dataset, "ann_file", None) or "").name or None)
+
+
+def _records_of(dataset: Any) -> Iterator[dict[str, Any]]:
+    return map(dataset.get_data_info, range(len(dataset)))
+
+
+def _with_shared_classes(truths: list[Truth]) -> list[Truth]:
+    shared, labels = truths[0], []
+    for truth in truths:
+        found = find_labels(shared, truth.classes)
+        new = [name for name, at in zip(truth.classes, found, strict=True) if at == UNKNOWN]
+        free = [
+            n for n in range(1, len(shared.classes) + len(new) + 1) if n not in shared.category_ids
+        ]
+        shared = replace(
+            shared,
+            classes=shared.classes + new,
+            category_ids=shared.category_ids + free[: len(new)],
+        )
+        labels.append(np.array(find_labels(shared, truth.classes), np.int32)[truth.label])
+    return [
+        replace(truth, label=label, classes=shared.classes, category_ids=shared.category_ids)
+        for truth, label in zip(truths, labels, strict=True)
+    ]
+
+
+def known_classes(metainfo: Any) -> list[str]:
+    """mmdet's ConcatDataset gives a list of `metainfo` if its parts differ in anything."""
+    first = metainfo[0] if isinstance(metainfo, list) else metainfo or {}
+    if first.get("classes") is None:
+        raise InputError("GIoUMetric needs class names: put `classes` in the metainfo.")
+    return list(first["classes"])
 
 
 def instances_of_sample(sample: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -56,12 +144,12 @@ def truth_of_records(
     """`records` are as `get_data_info` gives them. Categories default to the labels, from 0."""
     per_image = [record.get("instances", ()) for record in records]
     instances = [instance for of_image in per_image for instance in of_image]
-    xywh = to_xywh([instance["bbox"] for instance in instances])
+    shapes = to_shapes([instance["bbox"] for instance in instances])
     return Truth(
         image=np.repeat(np.arange(len(records), dtype=np.int32), list(map(len, per_image))),
         label=np.array([instance["bbox_label"] for instance in instances], np.int32),
-        xywh=xywh,
-        area=xywh[:, 2] * xywh[:, 3],
+        **shape_columns(shapes),
+        area=shapes.area,
         crowd=np.array([instance.get("ignore_flag", 0) for instance in instances], bool),
         ignore=np.zeros(len(instances), bool),
         classes=list(classes),

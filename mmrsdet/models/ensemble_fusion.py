@@ -1,5 +1,6 @@
 """WeightedBoxEnsemble: `mmrsdet.ensemble` for mmdet's data samples and configs."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PureWindowsPath
@@ -11,12 +12,12 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
 from mmrsdet.annotations.arrays import Detections
-from mmrsdet.annotations.coco import write_results
+from mmrsdet.annotations.coco import catalogue, write_results
 from mmrsdet.ensemble import Ensemble, fuse_results
 from mmrsdet.ensemble.classes import match_classes
 from mmrsdet.ensemble.results import Categories, Results
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath
+from mmrsdet.files import StrPath, refuse_overwriting
 from mmrsdet.models.instances import to_detections, to_instances
 
 
@@ -52,12 +53,15 @@ class WeightedBoxEnsemble:
                 "or fitted=FILE alone"
             )
         self.classes = list(classes or (category.name for category in self.ensemble.categories))
+        self._fitted = fitted
         self._labels = {}
         if member_classes:
             self.ensemble.check_models(member_classes)
             self.classes = self.classes or list(member_classes[min(member_classes)])
+            ids = [] if classes else [category.id for category in self.ensemble.categories]
+            reference = catalogue([], ids or range(1, len(self.classes) + 1), self.classes)
             self._labels = {
-                name: np.array(match_classes(name, own, self.classes), np.int32)
+                name: np.array(match_classes(name, own, reference), np.int32)
                 for name, own in member_classes.items()
             }
         images = self.ensemble.fit_images
@@ -84,6 +88,8 @@ class WeightedBoxEnsemble:
         self, results: Results, out: StrPath, categories: Categories | None = None
     ) -> None:
         """What `mmrsdet ensemble apply` does."""
+        sources = [self._fitted, *results.values(), *(categories or {}).values()]
+        refuse_overwriting([out], [file for file in sources if isinstance(file, str | os.PathLike)])
         write_results(out, *fuse_results(self.ensemble, results, categories))
 
     def _fuse_image(self, samples: Mapping[str, DetDataSample]) -> DetDataSample:

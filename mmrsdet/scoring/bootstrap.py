@@ -49,8 +49,10 @@ def compare(
 ) -> Comparison:
     """Score each model, and bootstrap its difference from the first over the same drawn images."""
     scores = {
-        name: evaluate(truth, detections, max_dets=max_dets, allow_fit_images=allow_fit_images)
-        for name, detections in models.items()
+        name: evaluate(
+            truth, boxes, max_dets=max_dets, allow_fit_images=allow_fit_images, name=name
+        )
+        for name, boxes in models.items()
     }
     first, *others = models
     images = len(truth.image_ids)

@@ -49,133 +49,72 @@ def _columns_of_overlap(overlap: float) -> int:
     return ((1 << passed) - 1) * _FIRST_OF_EACH_SIZE
 
 
-@kernel(nogil=True, error_model="numpy")
-def match_class(
-    rows: Integers,
-    image: NDArray[np.int32],
-    xywh: Floats,
-    truth_rows: Integers,
-    truth_image: NDArray[np.int32],
-    truth_xywh: Floats,
-    truth_area: Floats,
-    truth_centre: Floats,
-    image_count: int,
-    cap: int,
-    kinds: int,
-    counted: Integers,
+@kernel(nogil=True)
+def count_boxes(image: NDArray[np.int32], area: Floats, cap: int, images: int) -> Integers:
+    """The columns in which each box counts: by its size, and none past `cap` of its image."""
+    counted, seen = np.zeros(len(image), np.int64), np.zeros(images, np.int64)
+    for box in range(len(image)):
+        seen[image[box]] += 1
+        if seen[image[box]] <= cap:
+            counted[box] = _columns_of_area(area[box])
+    return counted
+
+
+@kernel(nogil=True)
+def match_pairs(
+    ranks: Integers,
+    boxes: Integers,
+    overlaps: Floats,
+    truth_counted: Integers,
     matched: Integers,
     hit: Integers,
-    truth_counted: Integers,
     taken: Integers,
 ) -> None:
-    """Match the detections `rows`, best first, by IoU and, if `kinds` is 2, also by GIoU.
+    """Let each detection, best first, take a box of the truth. This knows no geometry.
 
-    `truth_rows` is sorted by image and then by `truth_centre`, which is the box's middle x, or
-    minus infinity for a crowd. The last five arrays arrive as zeros and leave as sets of columns:
-    where a detection counts by its size, `[kind, detection]` where it took any box and where it
-    took one that counts, where a truth box counts, and `[kind, box]` where that was taken.
+    Pair n joins detection `ranks[n]` to `boxes[n]` with `overlaps[n]`, and `ranks` is sorted. A box
+    that counts nowhere is a crowd. The last three arrays gain sets of columns: where a detection
+    took any box, where it took one that counts, and where a box was taken.
     """
-    first = np.zeros(image_count, np.int32)
-    stop = np.zeros(image_count, np.int32)
-    seen = np.zeros(image_count, np.int32)
-    centre = np.empty(len(truth_rows))
-    boxes = np.empty((len(truth_rows), 4))
-    for box in range(len(truth_rows)):
-        row = truth_rows[box]
-        if stop[truth_image[row]] == 0:
-            first[truth_image[row]] = box
-        stop[truth_image[row]] = box + 1
-        centre[box] = truth_centre[row]
-        for side in range(4):
-            boxes[box, side] = truth_xywh[row, side]
-        if centre[box] > -np.inf:
-            truth_counted[box] = _columns_of_area(truth_area[row])
+    passes = np.empty(len(ranks), np.int64)
+    stop = 0
+    while stop < len(ranks):
+        start, rank = stop, ranks[stop]
+        # VOC offers a detection only its closest box, the first of equals, taken or not.
+        closest = -1
+        while stop < len(ranks) and ranks[stop] == rank:
+            passes[stop] = _columns_of_overlap(overlaps[stop])
+            if passes[stop] and not truth_counted[boxes[stop]]:
+                passes[stop] |= VOC_BIT
+            elif passes[stop] and (
+                closest < 0 or (overlaps[stop], boxes[closest]) > (overlaps[closest], boxes[stop])
+            ):
+                closest = stop
+            stop += 1
+        if closest >= 0:
+            passes[closest] |= VOC_BIT
 
-    near = np.empty(len(truth_rows), np.int64)
-    passes = np.empty(len(truth_rows), np.int64)
-    overlaps = np.empty((2, len(truth_rows)))
-    for rank in range(len(rows)):
-        row = rows[rank]
-        seen[image[row]] += 1
-        if seen[image[row]] > cap:
-            continue
-        x, y, width, height = xywh[row, 0], xywh[row, 1], xywh[row, 2], xywh[row, 3]
-        area = width * height
-        counted[rank] = _columns_of_area(area)
-
-        # At an IoU of 0.5 or more the truth's centre lies inside the detection, and GIoU is at
-        # most IoU. So only crowds and a strip, widened for rounding, need a look.
-        left, right = x - 0.01 * width, x + 1.01 * width
-        box, end, count = int(first[image[row]]), int(stop[image[row]]), 0
-        while box < end and centre[box] <= right:
-            if -np.inf < centre[box] < left:
-                beyond = end
-                while box < beyond:
-                    middle = (box + beyond) >> 1
-                    if centre[middle] < left:
-                        box = middle + 1
-                    else:
-                        beyond = middle
-                continue
-            x1, y1 = boxes[box, 0], boxes[box, 1]
-            x2, y2 = x1 + boxes[box, 2], y1 + boxes[box, 3]
-            across = min(x + width, x2) - max(x, x1)
-            down = min(y + height, y2) - max(y, y1)
-            if across > 0 and down > 0:
-                shared = across * down
-                if centre[box] == -np.inf:
-                    iou = giou = shared / area
-                else:
-                    union = area + boxes[box, 2] * boxes[box, 3] - shared
-                    hull = (max(x + width, x2) - min(x, x1)) * (max(y + height, y2) - min(y, y1))
-                    iou = shared / union
-                    giou = iou - (hull - union) / hull
-                if max(iou, giou) >= 0.5:
-                    near[count], overlaps[0, count], overlaps[1, count] = box, iou, giou
-                    count += 1
-            box += 1
-        if count == 0:
-            continue
-
-        for kind in range(kinds):
-            # VOC offers a detection only its closest box, the first of equals, taken or not.
-            closest = -1
-            for n in range(count):
-                passes[n] = _columns_of_overlap(overlaps[kind, n])
-                if passes[n] and centre[near[n]] == -np.inf:
-                    passes[n] |= VOC_BIT
-                elif passes[n] and (
-                    closest < 0
-                    or (overlaps[kind, n], truth_rows[near[closest]])
-                    > (overlaps[kind, closest], truth_rows[near[n]])
-                ):
-                    closest = n
-            if closest >= 0:
-                passes[closest] |= VOC_BIT
-
-            # COCO offers the closest free box, the last of equals: first among those that count.
-            wanted = EVERY_COLUMN
-            for counting in (True, False):
-                while True:
-                    best, best_columns = -1, 0
-                    for n in range(count):
-                        columns = wanted & passes[n] & ~taken[kind, near[n]]
-                        if counting:
-                            columns &= truth_counted[near[n]]
-                        if columns and (
-                            best < 0
-                            or (overlaps[kind, n], truth_rows[near[n]])
-                            > (overlaps[kind, best], truth_rows[near[best]])
-                        ):
-                            best, best_columns = n, columns
-                    if best < 0:
-                        break
-                    wanted &= ~best_columns
-                    if centre[near[best]] > -np.inf:
-                        taken[kind, near[best]] |= best_columns
-                if counting:
-                    hit[kind, rank] = EVERY_COLUMN & ~wanted
-            matched[kind, rank] = EVERY_COLUMN & ~wanted
+        # COCO offers the closest free box, the last of equals: first among those that count.
+        wanted = EVERY_COLUMN
+        for counting in (True, False):
+            while True:
+                best, best_columns = -1, 0
+                for n in range(start, stop):
+                    columns = wanted & passes[n] & ~taken[boxes[n]]
+                    if counting:
+                        columns &= truth_counted[boxes[n]]
+                    if columns and (
+                        best < 0 or (overlaps[n], boxes[n]) > (overlaps[best], boxes[best])
+                    ):
+                        best, best_columns = n, columns
+                if best < 0:
+                    break
+                wanted &= ~best_columns
+                if truth_counted[boxes[best]]:
+                    taken[boxes[best]] |= best_columns
+            if counting:
+                hit[rank] = EVERY_COLUMN & ~wanted
+        matched[rank] = EVERY_COLUMN & ~wanted
 
 
 @kernel(nogil=True, error_model="numpy")
@@ -190,7 +129,7 @@ def integrate_class(
 ) -> None:
     """Fill `precision[column, 101]`, `recall[column]` and VOC's all-point and 11-point AP.
 
-    Takes the output of `match_class` for one kind of overlap. Without truth a column is NaN.
+    Takes the output of `match_pairs` for one kind of overlap. Without truth a column is NaN.
     """
     total = np.zeros(5, np.int64)
     for box in range(len(truth_counted)):

@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Boxes, Detections, Truth, id_order
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import Shapes, Upright, candidate_pairs
 from mmrsdet.scoring import kernels
-from mmrsdet.scoring.kernels import Floats, Integers
+from mmrsdet.scoring.kernels import THRESHOLDS, Integers
 
 T = TypeVar("T")
 
@@ -21,7 +22,10 @@ _BOXES_WORTH_THREADS = 50_000
 
 @dataclass(frozen=True)
 class ClassMatches:
-    """One class's rows, detections best first, and the sets of columns of `kernels.match_class`."""
+    """One class's rows, detections best first, and the sets of columns of `kernels.match_pairs`.
+
+    `matched`, `hit` and `taken` have a row for IoU and, if it was asked for, one for GIoU.
+    """
 
     rows: Integers
     truth_rows: Integers
@@ -51,14 +55,14 @@ def match(
     """Match class by class. `reduce` runs while a class's arrays are still in the CPU's cache."""
     if max_dets is not None and max_dets < 1:
         raise InputError(f"The detection cap is {max_dets}. Give 1 or more, or none.")
-    image, xywh = _checked(detections, truth, "detections")
-    truth_image, truth_xywh = _checked(truth, truth, "truth")
-    score = np.asarray(detections.score, np.float64)
-    truth_area = np.ascontiguousarray(truth.area, np.float64)
-    centre = np.where(truth.crowd | truth.ignore, -np.inf, truth_xywh[:, 0] + truth_xywh[:, 2] / 2)
+    image = _checked_images(detections, truth, "detections")
+    truth_image = _checked_images(truth, truth, "truth")
+    shapes, truth_shapes = comparable_shapes(detections, truth)
+    score, truth_area = np.asarray(detections.score, np.float64), np.asarray(truth.area, np.float64)
+    is_crowd, images = truth.crowd | truth.ignore, len(truth.image_ids)
     # pycocotools breaks ties in score by image id, and then by place in the file.
-    image_rank = np.empty(len(truth.image_ids), np.int32)
-    by_id = sorted(range(len(image_rank)), key=lambda place: id_order(truth.image_ids[place]))
+    image_rank = np.empty(images, np.int32)
+    by_id = sorted(range(images), key=lambda place: id_order(truth.image_ids[place]))
     image_rank[by_id] = np.arange(len(by_id))
     rows_of = _rows_by_class(detections.label, len(truth.classes))
     truth_rows_of = _rows_by_class(truth.label, len(truth.classes))
@@ -67,33 +71,37 @@ def match(
     def match_class(label: int) -> T:
         rows, truth_rows = rows_of[label], truth_rows_of[label]
         rows = rows[np.argsort(image_rank[image[rows]], kind="stable")]
-        rows = rows[_stable_argsort(-score[rows])]
-        truth_rows = truth_rows[np.argsort(centre[truth_rows])]
-        truth_rows = truth_rows[_stable_argsort(truth_image[truth_rows])]
-        columns = (
-            np.zeros(len(rows), np.int64),
-            np.zeros((kinds, len(rows)), np.int64),
-            np.zeros((kinds, len(rows)), np.int64),
-            np.zeros(len(truth_rows), np.int64),
-            np.zeros((kinds, len(truth_rows)), np.int64),
-        )
-        kernels.match_class(
-            rows,
-            image,
-            xywh,
-            truth_rows,
-            truth_image,
-            truth_xywh,
-            truth_area,
-            centre,
-            len(image_rank),
-            min(max_dets or len(rows), len(rows)),
-            kinds,
-            *columns,
-        )
-        return reduce(ClassMatches(rows, truth_rows, *columns))
+        rows = rows[np.argsort(-score[rows], kind="stable")]
+        found, labelled, crowd = shapes[rows], truth_shapes[truth_rows], is_crowd[truth_rows]
+        groups = image[rows], truth_image[truth_rows]
+        cap = min(max_dets or len(rows), len(rows))
+        counted = kernels.count_boxes(groups[0], found.area, cap, images)
+        truth_counted = kernels.count_boxes(groups[1], truth_area[truth_rows], len(truth), images)
+        truth_counted[crowd] = 0
+        matched, hit = np.zeros((2, kinds, len(rows)), np.int64)
+        taken = np.zeros((kinds, len(truth_rows)), np.int64)
+        # GIoU is at most IoU, so pairs that fail the lowest threshold by IoU need no look.
+        min_shares = THRESHOLDS[0], np.where(crowd, 0, THRESHOLDS[0])
+        for ranks, boxes in candidate_pairs(found, labelled, groups, min_shares):
+            within_cap = counted[ranks] != 0
+            ranks, boxes = ranks[within_cap], boxes[within_cap]
+            a, b = found[ranks], labelled[boxes]
+            on_crowd = np.flatnonzero(crowd[boxes])
+            for kind, overlaps in enumerate(a.iou_and_giou(b) if giou else [a.iou(b)]):
+                if len(on_crowd):
+                    overlaps[on_crowd] = a[on_crowd].share_inside(b[on_crowd])
+                outputs = matched[kind], hit[kind], taken[kind]
+                kernels.match_pairs(ranks, boxes, overlaps, truth_counted, *outputs)
+        return reduce(ClassMatches(rows, truth_rows, counted, matched, hit, truth_counted, taken))
 
     return for_each_class(match_class, len(truth.classes), len(detections))
+
+
+def comparable_shapes(detections: Boxes, truth: Boxes) -> tuple[Shapes, Shapes]:
+    """The boxes of both. If either has only upright ones, the other's upright boxes serve."""
+    if detections.oriented is None or truth.oriented is None:
+        return Upright(detections.xywh), Upright(truth.xywh)
+    return detections.oriented, truth.oriented
 
 
 def for_each_class(work: Callable[[int], T], classes: int, boxes: int) -> list[T]:
@@ -120,8 +128,8 @@ def find_outcomes(
     return Outcomes(true, false, missed)
 
 
-def _checked(boxes: Boxes, truth: Truth, name: str) -> tuple[NDArray[np.int32], Floats]:
-    """The columns as the kernels need them, for those check no bounds."""
+def _checked_images(boxes: Boxes, truth: Truth, name: str) -> NDArray[np.int32]:
+    """The kernels check no bounds."""
     for field, count in (("image", len(truth.image_ids)), ("label", len(truth.classes))):
         column = getattr(boxes, field)
         if len(column) and not 0 <= column.min() <= column.max() < count:
@@ -130,7 +138,7 @@ def _checked(boxes: Boxes, truth: Truth, name: str) -> tuple[NDArray[np.int32], 
                 f"{name}: entry {row} has {field} {column[row]}, but the truth has {count} "
                 f"{field}s, numbered from 0."
             )
-    return np.ascontiguousarray(boxes.image, np.int32), np.ascontiguousarray(boxes.xywh, np.float64)
+    return np.ascontiguousarray(boxes.image, np.int32)
 
 
 def _rows_by_class(label: NDArray[np.int32], classes: int) -> list[Integers]:
@@ -138,16 +146,3 @@ def _rows_by_class(label: NDArray[np.int32], classes: int) -> list[Integers]:
     label = label.astype(np.min_scalar_type(classes))
     rows = np.argsort(label, kind="stable")
     return np.split(rows, np.searchsorted(label[rows], np.arange(1, classes, dtype=label.dtype)))
-
-
-def _stable_argsort(values: NDArray[Any]) -> Integers:
-    """As `np.argsort(kind="stable")`, but through the vectorised sort, which is far faster.
-
-    Each value's last bits give way to its position. That leaves the values so nearly in order
-    that the stable sort finishes in linear time.
-    """
-    bits = (values + 0.0).view(np.int64)  # Adding zero also makes -0.0 equal to 0.0.
-    keys = bits ^ (bits >> 63 & np.iinfo(np.int64).max)
-    position_bits = (1 << len(values).bit_length()) - 1
-    order = np.sort(keys & ~position_bits | np.arange(len(values))) & position_bits
-    return order[np.argsort(keys[order], kind="stable")]

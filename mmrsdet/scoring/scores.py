@@ -1,15 +1,16 @@
 """Average precision and recall under IoU and GIoU matching."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PureWindowsPath
 
 import numpy as np
 
 from mmrsdet.annotations.arrays import Detections, Truth, check_numbers
 from mmrsdet.annotations.coco import ResultsSource, TruthSource, read_results, read_truth
-from mmrsdet.errors import InputError
 from mmrsdet.scoring import kernels
+from mmrsdet.scoring.conventions import CLEARLY_RIGHT, refuse_other_convention
+from mmrsdet.scoring.fit_images import refuse_fit_images
 from mmrsdet.scoring.kernels import RECALLS, THRESHOLDS, Floats
 from mmrsdet.scoring.matching import ClassMatches, match
 
@@ -66,13 +67,16 @@ def evaluate(
     max_dets: int | None = None,
     giou: bool = True,
     allow_fit_images: bool = False,
+    name: str | None = None,
 ) -> Scores:
     """Score results against the truth. Each is flat arrays, a COCO file, or that file's content.
 
     `max_dets` keeps the best so many detections of each class in each image, as pycocotools does
-    with 100. `giou=False` matches by IoU alone. An ensemble's results on the images that it was
-    fitted on are refused without `allow_fit_images`.
+    with 100. `giou=False` matches by IoU alone. Results on images that the model was trained or
+    fitted on are refused without `allow_fit_images`, and so are those that are evidently in another
+    convention. `name` stands for the results in that message.
     """
+    name = name or (os.fspath(results) if isinstance(results, str | os.PathLike) else "results")
     if not isinstance(truth, Truth):
         truth = read_truth(truth)
     if isinstance(results, Detections):
@@ -80,8 +84,18 @@ def evaluate(
     else:
         results = read_results(results, truth)
     if not allow_fit_images:
-        _refuse_fit_images(truth, results)
-    curves = match(truth, results, max_dets, giou, _integrate)
+        refuse_fit_images(truth, results)
+    scores = score(truth, results, max_dets, giou)
+    if scores.metrics["iou/AP50"] < CLEARLY_RIGHT:
+        refuse_other_convention(truth, results, name)
+    return scores
+
+
+def score(
+    truth: Truth, detections: Detections, max_dets: int | None = None, giou: bool = True
+) -> Scores:
+    """`evaluate` without its checks, for detections that come straight from a model or a fusion."""
+    curves = match(truth, detections, max_dets, giou, _integrate)
     precision, recall, voc_ap = zip(*curves, strict=True) if curves else ((), (), ())
     shape = (len(truth.classes), 2 if giou else 1, len(SIZES), len(THRESHOLDS))
     return Scores(
@@ -111,21 +125,6 @@ def mean_over_classes(values: Floats) -> Floats:
     """The mean along the last axis without its NaNs, and with no warning if that leaves none."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values, -1) / np.isfinite(values).sum(-1)
-
-
-def _refuse_fit_images(truth: Truth, detections: Detections) -> None:
-    # Many exports number each split's images from 0, so the file's name must agree too.
-    leaked = []
-    for position, file in detections.fitted_on.items():
-        names = {PureWindowsPath(name).name for name in (file, truth.image_files[position])}
-        if len(names - {""}) < 2:
-            leaked.append(truth.image_ids[position])
-    if leaked:
-        raise InputError(
-            f"{len(leaked)} of these images (such as {leaked[0]!r}) were used to fit the ensemble, "
-            "so its score would be too high. Score on other images, or pass --allow-fit-images "
-            "(in Python and configs, allow_fit_images=True)."
-        )
 
 
 def _integrate(matches: ClassMatches) -> tuple[Floats, Floats, Floats]:

@@ -40,9 +40,12 @@ def test_ids_become_positions(truth):
 def test_round_trip(tmp_path):
     content, results = random_case(3)
     truth = replace(coco.read_truth(content), split="val", fingerprint="f00d")
+    truth = replace(truth, pictures={truth.image_ids[1]: "identity"})
     truth = replace(truth, ignore=~truth.crowd & (truth.label == 1))
     detections = coco.read_results(results, truth)
-    detections = replace(detections, fitted_on={int(detections.image[0]): "a.png"})
+    detections = replace(
+        detections, fitted_on={int(detections.image[0]): "a.png"}, fit_pictures=("x",)
+    )
     coco.write_truth(tmp_path / "truth.json", truth)
     coco.write_results(tmp_path / "results.json", detections, truth)
     assert_equal(asdict(coco.read_truth(tmp_path / "truth.json")), asdict(truth))
@@ -96,7 +99,10 @@ def test_numpy_forms_read_alike():
         ({"score": float("nan")}, "entry 7 .* score nan"),
         ({"bbox": [0, float("inf"), 1, 1]}, r"entry 7 has bbox \[0.0, inf"),
         ({"bbox": [0, 0, 5, -1]}, "entry 7 .* negative size"),
-        ({"bbox": [0, 0, 5]}, r"\$\[7\].bbox"),
+        ({"bbox": [0, 0, 5]}, r"entry 7 has the bbox \[0.0, 0.0, 5.0\]"),
+        ({"bbox": [0, 0, 5, 5, 0.3]}, "entry 7 has 5 numbers .* oriented box"),
+        ({"bbox": None}, "entry 7 has no bbox"),
+        ({"class": "boat"}, "entry 7 is of the class 'boat'.*'class 5', 'class 3'"),
         ({"score": None}, r"\$\[7\].score"),
     ],
 )
@@ -140,15 +146,31 @@ def test_truth_needs_no_area_and_distinct_ids():
         coco.read_truth(make_truth([(3, 1, BOX)]))
 
 
+def test_as_written_lets_faulty_boxes_through_for_repair():
+    content = make_truth([(1, 1, (9, 9, -5, 3))] * 4)
+    _, empty, outlined, missing = content["annotations"]
+    empty.update(bbox=[], area=None, segmentation={"counts": "0", "size": [1, 1]})
+    outlined.update(bbox=None, area=None, segmentation=[[1, 2, 5, 2, 3, 9], [0, 4, 1, 4, 1, 5]])
+    del missing["bbox"]
+    truth = coco.read_truth(content, as_written=True)
+    assert truth.xywh.tolist() == [[9, 9, -5, 3], [0, 0, 0, 0], [0, 2, 5, 7], [0, 0, 0, 0]]
+    assert truth.area[1:3].tolist() == [0, 35]
+    with pytest.raises(InputError, match="annotation 1 has no bbox"):
+        coco.read_truth(content)
+
+
+@pytest.mark.parametrize("as_written", [False, True])
+def test_a_rotated_box_of_cvat_is_not_read_as_upright(as_written):
+    content = make_truth([(1, 1, BOX)] * 2)
+    content["annotations"][0]["attributes"] = {"rotation": 180.0, "occluded": False}
+    assert not coco.read_truth(content, as_written=as_written).crowd.any()
+    content["annotations"][1]["attributes"] = {"rotation": 90.0}
+    with pytest.raises(InputError, match="annotation 1 is an oriented box"):
+        coco.read_truth(content, as_written=as_written)
+
+
 def test_unknown_images_can_be_left_aside(truth):
     results = make_results([(4, 5, BOX, 0.1), (0, 5, BOX, 0.2)])
     assert coco.read_results(results, truth, skip_unknown_images=True).score.tolist() == [0.2]
     with pytest.raises(InputError, match="entry 0 has image_id 4"):
         coco.read_results(results[:1], truth, skip_unknown_images=True)
-
-
-def test_results_without_truth_share_their_ids():
-    sources = [make_results([("b", 2, BOX, 1)]), [], make_results([(7, 1, BOX, 1)])]
-    catalogue, (first, empty, last) = coco.read_results_without_truth(sources)
-    assert (catalogue.image_ids, catalogue.category_ids) == ([7, "b"], [1, 2])
-    assert (first.image.tolist(), len(empty), last.label.tolist()) == ([1], 0, [0])

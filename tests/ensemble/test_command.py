@@ -86,13 +86,22 @@ def test_fit_leaves_other_images_aside():
     assert read("again.json") == read("ensemble.json")
 
 
-def test_classes_in_another_order_are_matched_by_name():
-    categories = " --categories timid=renumbered.json"
+def remove_names(*files):
+    for file in files:
+        entries = [{k: v for k, v in entry.items() if k != "class"} for entry in read(file)]
+        Path(file).write_text(json.dumps(entries))
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_classes_in_another_order_are_matched_by_name(named):
+    categories = "" if named else " --categories timid=renumbered.json"
+    if not named:
+        remove_names("renumbered_val.json", "renumbered_test.json")
     fit()
     fit(VAL.replace("timid_val", "renumbered_val") + categories, "again.json")
     assert read("again.json") == read("ensemble.json")
     renumbered = TEST.replace("timid_test", "renumbered_test") + categories
-    for rule, others in (("ensemble.json", ""), (WEIGHTS, " good=val.json sloppy=val.json")):
+    for rule, others in (("ensemble.json", ""), (WEIGHTS, "" if named else " good=val.json")):
         ensemble(f"apply {rule} {TEST} --out fused.json")
         ensemble(f"apply {rule} {renumbered}{others} --out again.json")
         assert read("again.json") == read("fused.json")
@@ -103,9 +112,48 @@ def test_different_classes_are_refused():
     Path("other.json").write_text(Path("val.json").read_text().replace("bridge", "harbor"))
     with pytest.raises(SystemExit, match=r"'timid' .* lacks \['bridge'\] and adds \['harbor'\]"):
         fit(f"{VAL} --categories timid=other.json")
+    Path("timid_test.json").write_text(Path("timid_test.json").read_text().replace("ship", "boat"))
+    for rule in ("ensemble.json", WEIGHTS):
+        with pytest.raises(SystemExit, match=r"timid_test.json: entry \d+ is of the class 'boat'"):
+            ensemble(f"apply {rule} {TEST} --out fused.json")
+    remove_names("good_test.json")
     Path("good_test.json").write_text(json.dumps([{**read("good_test.json")[0], "category_id": 0}]))
     with pytest.raises(SystemExit, match="'good' uses category_id 0"):
         ensemble(f"apply ensemble.json {TEST} --out fused.json")
+
+
+def test_nameless_results_are_not_guessed_among_two_numberings():
+    remove_names("sloppy_test.json")
+    ensemble(f"apply {WEIGHTS} {TEST} --out fused.json")
+    for options in (f"{TEST} --categories good=val.json", TEST.replace("timid_", "renumbered_")):
+        with pytest.raises(SystemExit, match=r"\['sloppy'\] are unknown"):
+            ensemble(f"apply {WEIGHTS} {options} --out out.json")
+
+
+@pytest.mark.parametrize("dummy", ["ship", "harbours"])
+def test_roboflows_dummy_category_is_no_class_of_the_models(dummy):
+    fit(out="plain.json")
+    truth = read("val.json")
+    truth["categories"].insert(0, {"id": 0, "name": dummy})
+    Path("roboflow.json").write_text(json.dumps(truth))
+    fit(f"{VAL} --categories good=roboflow.json", "member.json")
+    ensemble(f"fit --truth roboflow.json {VAL} --categories good=val.json --out truth.json")
+    for name in ("plain", "member", "truth"):
+        ensemble(f"apply {name}.json {TEST} --out {name}_fused.json")
+    assert read("member_fused.json") == read("truth_fused.json") == read("plain_fused.json")
+
+
+def test_a_member_in_another_convention_or_on_its_training_images_is_named():
+    entries = read("timid_val.json")
+    Path("timid_val.json").write_text(json.dumps([e | {"fitted_on": ""} for e in entries]))
+    with pytest.raises(SystemExit, match="'timid' was trained or fitted on"):
+        fit()
+    for entry in entries:
+        x, y, width, height = entry["bbox"]
+        entry["bbox"] = [x, y, max(x + width, 0), max(y + height, 0)]
+    Path("timid_val.json").write_text(json.dumps(entries))
+    with pytest.raises(SystemExit, match="'timid': its boxes seem to be corners"):
+        fit()
 
 
 def test_empty_results_are_fine():
@@ -126,7 +174,6 @@ def test_empty_results_are_fine():
         (f"apply {WEIGHTS} {TEST} --iou-threshold 50", "between 0 and 1"),
         (f"apply {WEIGHTS} other=1 {TEST}", "'other' is missing"),
         (f"apply {WEIGHTS} {TEST} good=good_val.json", "'good' is given twice"),
-        (f"apply {WEIGHTS} {TEST} --categories good=val.json", "for every model or for none"),
         (f"apply {WEIGHTS} {TEST.replace('good_test', 'absent')}", "absent.json"),
         (f"fit --truth val.json {TEST}", "the truth does not list"),
         ("fit --truth val.json --results good=good_val.json", "two or more models"),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from mmengine.runner import Runner
+from PIL import Image
 
 from mmrsdet.errors import InputError
 from mmrsdet.metrics import GIoUMetric
@@ -100,6 +101,46 @@ def test_concatenated_datasets_may_reuse_ids(tmp_path):
     case = tmp_path / "a.json", make_results([(1, 7, (0, 0, 10, 10), 1)])
     metrics = run(case, dict(type="GIoUMetric"), dict(type="ConcatDataset", datasets=datasets))
     assert metrics["iou/AR"] == 0.5
+
+
+@pytest.mark.parametrize("wrapper", ["ConcatDataset", "mmengine.ConcatDataset"])
+def test_our_datasets_concatenate_with_their_classes_matched_by_name(wrapper, tmp_path):
+    datasets = []
+    for name, classes in (("north", ["ship", "dam"]), ("south", ["dam", "Ship"])):
+        truth = make_truth([(1, classes.index("dam"), (len(datasets) * 50, 0, 10, 10))])
+        truth["categories"] = [{"id": id_, "name": text} for id_, text in enumerate(classes)]
+        truth["annotations"] += make_truth([(1, 1 - classes.index("dam"), (0, 50, 9, 9))])[
+            "annotations"
+        ]
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "labels.json").write_text(json.dumps(truth))
+        Image.new("RGB", (99, 99), name == "north").save(tmp_path / name / "1.png")
+        own = dict(data_root=tmp_path / name, split="all", pipeline=[blank_image, PACK])
+        datasets.append(dict(type="COCOFolderDataset", **own))
+    ignored = ["classes", "split", "fingerprint"] if "mmengine" in wrapper else None
+    dataset = dict(type=wrapper, datasets=datasets, ignore_keys=ignored)
+    model = Replay(make_results([(1, 1, (0, 0, 10, 10), 1), (1, 0, (0, 50, 9, 9), 1)]), [0, 1])
+    metrics = replay_runner(
+        model, dataset, dict(type="GIoUMetric", classwise=True), tmp_path
+    ).test()
+    assert (metrics["iou/AP50/ship"], metrics["iou/AR"]) == (1, 0.75)
+
+
+def test_a_models_classes_may_be_in_another_order(case):
+    names = [f"class {id_}" for id_ in (4, 7, 2)]
+    evaluator = dict(type="GIoUMetric", model_classes=names)
+    runner = replay_runner(
+        Replay(case[1], [4, 7, 2]), coco_dataset(case[0], CLASSES), evaluator, case[0].parent
+    )
+    assert runner.test()["giou/mAP"] == evaluate(*case).metrics["giou/mAP"]
+
+
+@pytest.mark.parametrize("with_file", [False, True])
+def test_the_results_never_replace_the_labels(case, with_file, tmp_path):
+    (tmp_path / "link.json").symlink_to(case[0])
+    options = dict(outfile=tmp_path / "link.json", ann_file=case[0] if with_file else None)
+    with pytest.raises(InputError, match="one of the inputs"):
+        run(case, dict(type="GIoUMetric", **options))
 
 
 def test_our_datasets_give_their_truth(real_data, tmp_path):

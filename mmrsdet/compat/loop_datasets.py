@@ -1,7 +1,7 @@
-"""Hands a loop's dataset to the metrics that ask for it.
+"""mmengine tells a metric only a dataset's `metainfo`, and never the dataset.
 
-A packed sample does not say whether its boxes were resized, and mmengine tells a metric only the
-dataset's `metainfo`. The dataset itself holds the labels as they were written.
+A packed sample does not say whether its boxes were resized, and in a test pipeline it may have
+none. Only the dataset holds the labels as they were written.
 """
 
 from functools import wraps
@@ -10,7 +10,7 @@ from typing import Any
 from mmengine.runner import TestLoop, ValLoop
 
 
-def link_loops() -> None:
+def repair() -> None:
     """From now on, validation and test loops call `use_dataset` on metrics that have it."""
     for loop_class in (ValLoop, TestLoop):
         loop_class.__init__ = _linking(loop_class.__init__)
