@@ -86,8 +86,12 @@ def _suits_winograd(input: Tensor, weight: Tensor, geometry: Geometry) -> bool:
 
 
 def _suits_products(weight: Tensor, geometry: Geometry) -> bool:
-    dense = geometry.groups == 1 and geometry.dilation == (1, 1) and weight.shape[1] >= 64
-    return dense and weight.dtype == torch.float32 and not HAS_AVX512
+    if geometry.groups > 1 or geometry.dilation != (1, 1):
+        return False
+    if weight.shape[1] < 64:
+        # oneDNN is faster here, but writes out of bounds for a strided 1 x 1 on a few channels.
+        return weight.shape[2:] == (1, 1) and geometry.stride != (1, 1)
+    return weight.dtype == torch.float32 and not HAS_AVX512
 
 
 def _is_large_depthwise(input: Tensor, weight: Tensor, geometry: Geometry) -> bool:

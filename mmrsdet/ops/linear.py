@@ -1,4 +1,4 @@
-"""A linear layer on oneDNN. In float32, torch's BLAS reaches half its rate on some CPUs."""
+"""A linear layer on oneDNN, where that has AVX-512 and torch's BLAS may have half its rate."""
 
 from typing import Any
 
@@ -7,11 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from mmrsdet.ops.convolution import runs_on_onednn
+from mmrsdet.ops.convolution import HAS_AVX512, runs_on_onednn
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if input.dim() == 2 and input.dtype == torch.float32 and runs_on_onednn(input):
+    if HAS_AVX512 and input.dim() == 2 and input.dtype == torch.float32 and runs_on_onednn(input):
         return _Linear.apply(input, weight, bias)
     return F.linear(input, weight, bias)
 

@@ -101,8 +101,15 @@ def test_gradients_by_products_equal_torchs(size, kernel, stride, padding, layou
     assert_layer_equals_torchs((2, 64, *size), (5, 64, *kernel), Geometry(stride, padding), layout)
 
 
+@pytest.mark.parametrize("channels", [3, 4, 6])
+def test_a_narrow_strided_shortcut_has_its_gradients(channels):
+    torch.manual_seed(0)
+    assert_layer_equals_torchs((2, channels, 24, 34), (8, channels, 1, 1), Geometry((2, 2)))
+
+
 @pytest.mark.parametrize("rows", [0, 1, 33])
-def test_linear_equals_torch(rows):
+def test_linear_equals_torch(rows, monkeypatch):
+    monkeypatch.setattr("mmrsdet.ops.linear.HAS_AVX512", True)
     torch.manual_seed(0)
     inputs = torch.randn(rows, 20), torch.randn(7, 20), torch.randn(7)
     torch.testing.assert_close(*(value_and_gradients(op, *inputs) for op in (linear, F.linear)))
