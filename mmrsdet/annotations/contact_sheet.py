@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
-from mmrsdet.annotations.images import MAX_PIXELS
-from mmrsdet.annotations.pixels import decode
 from mmrsdet.annotations.select import first_boxes
 from mmrsdet.annotations.source import Reading
 from mmrsdet.drawing import class_colours, draw_boxes
+from mmrsdet.errors import InputError
+from mmrsdet.imagery.learning import rendering_for_looking
+from mmrsdet.imagery.rendering import Rendering
+from mmrsdet.imagery.whole import small_copy
 
 CELL = 400
 CAPTION = 16
@@ -21,7 +23,8 @@ MAX_IMAGES = 24
 def contact_sheet(reading: Reading) -> Image.Image | None:
     """Images of every class in turn, or None if no labelled image can be read."""
     first = first_boxes(reading.truth)
-    cells = (_cell(reading, image, first) for image in _examples(reading))
+    rendering = rendering_for_looking(list(filter(None, reading.image_paths)))
+    cells = (_cell(reading, image, first, rendering) for image in _examples(reading))
     drawn = list(islice(filter(None, cells), MAX_IMAGES))
     if not drawn:
         return None
@@ -43,22 +46,21 @@ def _examples(reading: Reading) -> Iterator[int]:
     return iter(dict.fromkeys(in_turn))
 
 
-def _cell(reading: Reading, image: int, first: list[int]) -> Image.Image | None:
-    fits = reading.truth.image_sizes[image].prod(dtype=np.int64) <= MAX_PIXELS
-    pixels = decode(reading.image_paths[image] or "") if fits else None
-    if pixels is None:
+def _cell(
+    reading: Reading, image: int, first: list[int], rendering: Rendering
+) -> Image.Image | None:
+    try:
+        pixels = small_copy(reading.image_paths[image] or "", CELL - 4, rendering)
+    except InputError:
         return None
-    picture = Image.fromarray(np.ascontiguousarray(pixels[..., ::-1]))
-    scale = (CELL - 4) / max(picture.size)
-    width, height = (max(1, round(side * scale)) for side in picture.size)
-    picture = picture.resize((width, height), reducing_gap=2)
+    picture = ImageOps.contain(Image.fromarray(pixels), (CELL - 4, CELL - 4))
     boxes = reading.truth.select(np.arange(first[image], first[image + 1]))
-    corners = boxes.corners * scale
-    picture = draw_boxes(picture, corners, class_colours(boxes.label))
+    shapes = boxes.shapes.scaled(*(picture.size / reading.truth.image_sizes[image].clip(1)))
+    picture = draw_boxes(picture, shapes, class_colours(boxes.label))
     # One name a class keeps dense images legible.
     labels, rows = np.unique(boxes.label, return_index=True)
     names = [boxes.classes[label] for label in labels]
-    picture = draw_boxes(picture, corners[rows], class_colours(labels), names)
+    picture = draw_boxes(picture, shapes[rows], class_colours(labels), names)
     cell = Image.new("RGB", (CELL, CELL + CAPTION))
     ImageDraw.Draw(cell).text((2, 2), f"{reading.names[image][-60:]} ({len(boxes)})", "white")
     cell.paste(picture, (2, CAPTION))

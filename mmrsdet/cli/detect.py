@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
+from mmrsdet.cli.process import import_plugin
 from mmrsdet.errors import InputError
-from mmrsdet.imports import import_plugin
 from mmrsdet.scenes.options import SceneOptions
 
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs=2,
         type=float,
         metavar=("BLACK", "WHITE"),
-        help="default: each band's 1st and 99th percentiles; 8-bit data is left as it is",
+        help="default: as in training, else the scene's percentiles; 8 bits are left as they are",
     )
     add("--nodata", type=float, metavar="VALUE", help="a fill value that the file does not declare")
     add("--allow-remote", action="store_true", help="let a VRT read its sources over the network")
@@ -96,7 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
     if int(os.environ.get("RANK", 0)):
         return
     if report.scenes:
-        count = sum(len(scene.found.scores) for scene in report.scenes)
+        count = sum(len(scene.detections) for scene in report.scenes)
         resumed = f" ({report.resumed:,} from an earlier attempt)" if report.resumed else ""
         print(f"Wrote {count:,} objects in {len(report.scenes):,} scenes{resumed} to {batch.out}")
     if unplaced := [scene.source for scene in report.scenes if scene.crs is None]:

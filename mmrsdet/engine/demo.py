@@ -12,6 +12,7 @@ from mmrsdet.drawing import class_colours, draw_boxes
 from mmrsdet.engine import runs
 from mmrsdet.engine.config import read_config, set_data_root
 from mmrsdet.files import atomic_path
+from mmrsdet.imagery.whole import read_rgb
 from mmrsdet.synthetic import write_scenes
 
 SYNTHETIC_SCENES = 500
@@ -56,12 +57,12 @@ def _draw(config: Config, results: Path, picture: Path) -> None:
     for panel in range(COLUMNS * ROWS):
         position = panel * len(dataset) // (COLUMNS * ROWS)
         shown = found.select((found.image == position) & (found.score > 0.5))
-        with Image.open(dataset.get_data_info(position)["img_path"]) as original:
-            image = ImageOps.contain(original, (PANEL - 8, PANEL - 8))
-            corners = shown.corners * image.width / original.width
+        original = Image.fromarray(read_rgb(dataset.get_data_info(position)["img_path"]))
+        image = ImageOps.contain(original, (PANEL - 8, PANEL - 8))
+        shapes = shown.shapes.scaled(image.width / original.width, image.height / original.height)
         captions = [dataset.truth.classes[label] for label in shown.label]
         row, column = divmod(panel, COLUMNS)
-        drawn = draw_boxes(image, corners, class_colours(shown.label), captions)
+        drawn = draw_boxes(image, shapes, class_colours(shown.label), captions)
         sheet.paste(drawn, (column * PANEL + 4, row * PANEL + 4))
     with atomic_path(picture) as partial:
         sheet.save(partial)

@@ -13,8 +13,10 @@ from mmengine.dataset import pseudo_collate
 from torch import Tensor, nn
 
 from mmrsdet.engine.array_pipeline import array_pipeline
-from mmrsdet.engine.config import force_fp32, read_config, work_dir_of
+from mmrsdet.engine.config import config_files, force_fp32, read_config, work_dir_of
+from mmrsdet.engine.loading import trained_detector
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.rendering import kinds_as_meta, kinds_in, shared_kinds
 
 
 @MODELS.register_module()
@@ -40,11 +42,13 @@ class EnsembleDetector(BaseDetector):
         loaded = [_load_member(name, precision, **members[name]) for name in self.names]
         self.members: Any = nn.ModuleList(loaded)
         self.training_images = [image for member in loaded for image in member.training_images]
+        self.member_files = {file for member in loaded for file in member.files}
         self._pipelines = [Compose(array_pipeline(member.cfg)) for member in loaded]
         metas = dict(zip(self.names, (member.dataset_meta for member in loaded), strict=True))
         classes = {name: meta["classes"] for name, meta in metas.items()}
         self.fusion = MODELS.build({"member_classes": classes, **fusion})
-        self._dataset_meta = {"classes": self.fusion.classes}
+        kinds = shared_kinds({name: kinds_in(meta) for name, meta in metas.items()})
+        self._dataset_meta = {"classes": self.fusion.classes, **kinds_as_meta(kinds)}
         for meta in metas.values():
             if "image_size" in meta:
                 self._dataset_meta.setdefault("image_size", meta["image_size"])
@@ -88,15 +92,12 @@ class EnsembleDetector(BaseDetector):
 
 
 def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None) -> Any:
-    # Imported here because it imports the plugin, which imports this module.
-    from mmrsdet.engine.inference import load_detector
-
     config = read_config(config)
     if precision == "fp32":
         force_fp32(config)
     checkpoint = checkpoint or final_checkpoint(config)
     try:
-        member = load_detector(config, checkpoint, "cpu")
+        member = trained_detector(config, checkpoint)
     except InputError as error:
         raise InputError(f"ensemble member {name!r}: {error}") from error
     if "classes" not in member.dataset_meta:
@@ -104,6 +105,7 @@ def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None)
             f"ensemble member {name!r}: {checkpoint} does not name its classes, so they cannot be "
             "matched. Use a checkpoint as training wrote it, with its meta."
         )
+    member.files = {str(checkpoint), *config_files(config)}
     return member
 
 

@@ -16,15 +16,18 @@ from mmengine.config import Config
 from torch import distributed
 
 from mmrsdet.engine.array_pipeline import array_pipeline
-from mmrsdet.engine.config import force_fp32, read_config, sections
+from mmrsdet.engine.config import config_files, force_fp32, read_config
 from mmrsdet.engine.ensemble_detector import EnsembleDetector
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.imagery.colours import Pixels
+from mmrsdet.imagery.rendering import kinds_in
 from mmrsdet.scenes.batch import Batch, Ranks, Report
-from mmrsdet.scenes.detector import Found, Pixels, TileDetector
+from mmrsdet.scenes.detector import Found, TileDetector
 from mmrsdet.scenes.journal import file_state, fingerprint
 from mmrsdet.scenes.options import SceneOptions
+from mmrsdet.settings.tree import sections
 
 # For a model that tells neither its input size nor that of its training images.
 DEFAULT_TILE = (800, 800)
@@ -63,6 +66,7 @@ def run_batch(
     progress: bool = False,
 ) -> Report:
     config = read_config(config)
+    batch.protect([checkpoint, *config_files(config)])
     if fp32:
         force_fp32(config)
     if device in (None, "cuda") and "LOCAL_RANK" in os.environ and torch.cuda.is_available():
@@ -123,7 +127,14 @@ def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetect
     fit_images = model.fusion.ensemble.fit_images if is_ensemble else []
     fit_files = frozenset(PureWindowsPath(image.file_name).name for image in fit_images)
     return TileDetector(
-        detect_tile, classes, tile or size, scale, _fingerprint(model, steps), fit_files
+        detect_tile,
+        classes,
+        tile or size,
+        scale,
+        _fingerprint(model, steps),
+        fit_files,
+        image_kinds=kinds_in(model.dataset_meta),
+        files=config_files(model.cfg) | (model.member_files if is_ensemble else set()),
     )
 
 

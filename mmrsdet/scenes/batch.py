@@ -5,27 +5,26 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioError
-
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath, atomic_path
+from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
+from mmrsdet.imagery.raster import READ_ERRORS, files_of, reason_for
+from mmrsdet.imagery.sources import sidecars, source_files
 from mmrsdet.progress import progress_bar
 from mmrsdet.scenes.coco_results import CocoWriter
 from mmrsdet.scenes.detector import TileDetector
 from mmrsdet.scenes.journal import Journal, load_record, save_record
 from mmrsdet.scenes.layers import LAYER_WRITERS
 from mmrsdet.scenes.options import SceneOptions
+from mmrsdet.scenes.preview import is_preview
 from mmrsdet.scenes.scene import DEFAULT_MIN_SCORE, SceneDetections, detect_scene, tiling_for
-from mmrsdet.scenes.sources import find_scenes, sidecars, source_files
+from mmrsdet.scenes.sources import find_scenes
 
 COCO_SUFFIX = ".json"
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
-# UnicodeError: GDAL takes only names and metadata that are valid UTF-8.
-SCENE_ERRORS = (InputError, OSError, UnicodeError, RasterioError, CPLE_BaseError)
 
 
 @dataclass(frozen=True)
@@ -77,23 +76,30 @@ class Batch:
             raise InputError(f"--min-score must be from 0 to 1, not {min_score}")
         self.min_score = min_score
         self.journal = Journal(self.out, overwrite)
-        own_files = [self.journal.folder, *([Path(preview)] if preview else [])]
         inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        self.scenes = find_scenes(inputs, leave_out=own_files)
+        # Any other picture of the preview's name in a folder of scenes is a scene.
+        own = [Path(preview)] if preview and (os.path.isdir(preview) or is_preview(preview)) else []
+        self.scenes = find_scenes(inputs, leave_out=[self.journal.folder, *own])
         self.previews = _preview_paths(self.scenes, Path(preview)) if preview else {}
-        given = {Path(path).resolve() for path in [*self.scenes, *([truth] if truth else [])]}
+        remote = self.options.allow_remote
+        self.protect(chain([truth], chain.from_iterable(files_of(s, remote) for s in self.scenes)))
         for output in (self.out, *self.previews.values()):
-            if output.resolve() in given:
-                raise InputError(f"{output} is an input too; choose another name for the output")
             self.journal.check_free(output)
+
+    def protect(self, inputs: Iterable[StrPath | None]) -> None:
+        """Refuse to replace any of these files, or to remove it with the journal."""
+        outputs = [self.out, *self.previews.values(), *self.journal.folder.rglob("*")]
+        refuse_overwriting(outputs, inputs)
 
     def run(
         self, detector: TileDetector, ranks: Ranks | None = None, progress: bool = False
     ) -> Report:
         ranks = ranks or Ranks()
+        self.protect(detector.files)
         tiling = tiling_for(detector, self.options)
         write = LAYER_WRITERS.get(self.suffix) or CocoWriter(self.scenes, detector, self.truth)
-        settings = (detector.fingerprint, detector.scale, tiling, self.options, self.min_score)
+        model = (detector.fingerprint, detector.scale, detector.image_kinds)
+        settings = (model, tiling, self.options, self.min_score)
         self.journal.folder.mkdir(parents=True, exist_ok=True)
         # Everyone follows rank 0's list, made before anyone has added a record.
         records, pending, failures = ranks.gather(self._survey(settings))[0]
@@ -124,8 +130,8 @@ class Batch:
                 staged = self._staged_preview(scene, record) if self.previews else record
                 if not (record.exists() and staged.exists()):
                     sizes[scene] = sum(file.stat().st_size for file in files)
-            except SCENE_ERRORS as error:
-                failures[scene] = _reason(error)
+            except READ_ERRORS as error:
+                failures[scene] = reason_for(error)
         return records, sorted(sizes, key=lambda scene: -sizes[scene]), failures
 
     def _detect(
@@ -150,8 +156,8 @@ class Batch:
                     found = detect_scene(
                         scene, detector, self.options, self.min_score, preview, on_progress
                     )
-                except SCENE_ERRORS as error:
-                    failures[scene] = _reason(error)
+                except READ_ERRORS as error:
+                    failures[scene] = reason_for(error)
                     bar.total = bar.n
                 else:
                     save_record(records[scene], found)
@@ -182,10 +188,3 @@ def _preview_paths(scenes: Sequence[Path], preview: Path) -> dict[Path, Path]:
         count = used[scene.stem.lower()]
         paths[scene] = preview / f"{scene.stem}.preview{count if count > 1 else ''}.jpg"
     return paths
-
-
-def _reason(error: BaseException) -> str:
-    # rasterio's own message only points to GDAL's, which it chains.
-    while isinstance(error, RasterioError) and error.__cause__:
-        error = error.__cause__
-    return str(error)

@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-import msgspec
+import numpy as np
 
-from mmrsdet.annotations.arrays import Id
-from mmrsdet.annotations.coco import read_truth
+from mmrsdet.annotations.arrays import Detections, Id, Truth
+from mmrsdet.annotations.coco import catalogue, encode_results, read_truth
+from mmrsdet.annotations.matching_classes import labels_in
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.scenes.detector import TileDetector
@@ -19,36 +21,32 @@ class CocoWriter:
 
     def __init__(self, scenes: list[Path], detector: TileDetector, truth: StrPath | None) -> None:
         classes = detector.classes
+        category_ids: Sequence[Id]
+        if truth is None:
+            image_ids, category_ids = _ids_from_names(scenes), range(1, len(classes) + 1)
+        else:
+            known = read_truth(truth)
+            labels = labels_in(known, classes, str(truth)).tolist()
+            category_ids = [known.category_ids[label] for label in labels]
+            image_ids = [known.image_ids[row] for row in _rows_in(known, scenes, truth)]
+        self.ids = replace(
+            catalogue([], []),
+            image_ids=list(image_ids),
+            category_ids=list(category_ids),
+            classes=list(classes),
+        )
+        self.sources = list(map(str, scenes))
         # Scoring refuses results that carry this mark.
         self.marks = {
-            str(scene): {"fitted_on": scene.name}
-            for scene in scenes
-            if scene.name in detector.fit_files
+            n: scene.name for n, scene in enumerate(scenes) if scene.name in detector.fit_files
         }
-        self.category_ids: list[Id]
-        if truth is None:
-            image_ids, self.category_ids = _ids_from_names(scenes), list(range(1, len(classes) + 1))
-        else:
-            image_ids, self.category_ids = _ids_from_truth(scenes, classes, truth)
-        self.image_ids = dict(zip(map(str, scenes), image_ids, strict=True))
 
     def __call__(self, path: Path, scenes: Sequence[SceneDetections]) -> None:
-        results = [
-            {
-                "image_id": self.image_ids[scene.source],
-                "category_id": self.category_ids[label],
-                "bbox": [x1, y1, x2 - x1, y2 - y1],
-                "score": score,
-                "class": scene.classes[label],
-                "source": scene.source,
-                **self.marks.get(scene.source, {}),
-            }
-            for scene in scenes
-            for (x1, y1, x2, y2), score, label in zip(
-                *(column.tolist() for column in scene.found), strict=True
-            )
-        ]
-        path.write_bytes(msgspec.json.encode(results))
+        numbers = {source: number for number, source in enumerate(self.sources)}
+        images = np.repeat([numbers[s.source] for s in scenes], [len(s.detections) for s in scenes])
+        found = Detections.join([scene.detections for scene in scenes])
+        found = replace(found, image=images.astype(np.int32), fitted_on=self.marks)
+        path.write_bytes(encode_results(found, self.ids, self.sources))
 
 
 def _ids_from_names(scenes: list[Path]) -> Sequence[Id]:
@@ -60,18 +58,12 @@ def _ids_from_names(scenes: list[Path]) -> Sequence[Id]:
     return stems if len(set(stems)) == len(scenes) else list(map(str, scenes))
 
 
-def _ids_from_truth(
-    scenes: list[Path], classes: Sequence[str], truth_file: StrPath
-) -> tuple[list[Id], list[Id]]:
-    truth = read_truth(truth_file)
-    if missing := [name for name in classes if name not in truth.classes]:
-        raise InputError(
-            f"{truth_file} lacks the class {missing[0]!r}; it has {', '.join(truth.classes)}"
-        )
+def _rows_in(truth: Truth, scenes: list[Path], truth_file: StrPath) -> list[int]:
+    """Which of the truth's images each scene is."""
     by_name = defaultdict(list)
-    for id_, file in zip(truth.image_ids, truth.image_files, strict=True):
+    for row, file in enumerate(truth.image_files):
         # Windows paths take either separator.
-        by_name[PureWindowsPath(file).name].append(id_)
+        by_name[PureWindowsPath(file).name].append(row)
     given = Counter(scene.name for scene in scenes)
     for name, count in given.items():
         if count > 1 or len(by_name[name]) != 1:
@@ -79,7 +71,4 @@ def _ids_from_truth(
                 f"{count} of the scenes and {len(by_name[name])} images of {truth_file} are named "
                 f"{name}; --truth needs one of each"
             )
-    return (
-        [by_name[scene.name][0] for scene in scenes],
-        [truth.category_ids[truth.classes.index(name)] for name in classes],
-    )
+    return [by_name[scene.name][0] for scene in scenes]

@@ -1,20 +1,23 @@
 """What scene detection needs from a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-# [height, width, 3] in RGB order.
-Pixels = NDArray[np.uint8]
-# [n, 4] as x1, y1, x2, y2, with (0, 0) at the outer corner of the first pixel.
-Corners = NDArray[np.float64]
+from mmrsdet.annotations.arrays import Detections
+from mmrsdet.geometry import Upright
+from mmrsdet.imagery.colours import Pixels
+from mmrsdet.imagery.rendering import ImageKind
 
 
 class Found(NamedTuple):
-    boxes: Corners
+    """Upright boxes as plain arrays, for a user's own function and for reading results."""
+
+    # [n, 4] as x1, y1, x2, y2, with (0, 0) at the outer corner of the first pixel.
+    boxes: NDArray[np.float64]
     scores: NDArray[np.float64]
     labels: NDArray[np.int64]
 
@@ -27,9 +30,19 @@ class Found(NamedTuple):
         return Found(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
+Detect = Callable[[Pixels], Found | Detections]
+
+
+def as_detections(found: Found | Detections) -> Detections:
+    if isinstance(found, Detections):
+        return found
+    boxes, scores, labels = found
+    return Detections.of(Upright.from_corners(boxes), scores, labels)
+
+
 @dataclass(frozen=True)
 class TileDetector:
-    detect: Callable[[Pixels], Found]
+    detect: Detect
     classes: Sequence[str]
     # Width and height of the model's input.
     tile: tuple[int, int]
@@ -39,3 +52,7 @@ class TileDetector:
     fingerprint: str = ""
     # The names of the image files that an ensemble was fitted on.
     fit_files: frozenset[str] = frozenset()
+    # The bands and stretch of its training images.
+    image_kinds: tuple[ImageKind, ...] = ()
+    # The files that it was made from, which no output may replace.
+    files: Collection[str] = ()

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from rasterio.crs import CRS
 
+from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
 from mmrsdet.files import atomic_path
-from mmrsdet.scenes.detector import Found
+from mmrsdet.geometry import Shapes
 from mmrsdet.scenes.scene import SceneDetections
 
 # Part of every record's name: a release that stores something else does those scenes again.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def fingerprint(*parts: object) -> str:
@@ -58,7 +59,9 @@ class Journal:
 
 
 def save_record(record: Path, scene: SceneDetections) -> None:
-    arrays: dict[str, Any] = dict(scene.found._asdict(), outlines=scene.outlines)
+    found, shapes = scene.detections, scene.detections.shapes
+    arrays: dict[str, Any] = dict(kind=type(shapes).__name__, boxes=shapes.numbers)
+    arrays.update(scores=found.score, labels=found.label, outlines=scene.outlines)
     if scene.crs is not None:
         arrays["crs"] = scene.crs.to_wkt(version="WKT2_2019")
     if scene.outlines_wgs84 is not None:
@@ -68,11 +71,13 @@ def save_record(record: Path, scene: SceneDetections) -> None:
 
 
 def load_record(record: Path, source: Path, classes: Sequence[str]) -> SceneDetections:
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in Shapes.__subclasses__()}
     with np.load(record) as arrays:
+        shapes = kinds[arrays["kind"].item()](arrays["boxes"])
         return SceneDetections(
             source=str(source),
             classes=classes,
-            found=Found(*(arrays[name] for name in Found._fields)),
+            detections=Detections.of(shapes, arrays["scores"], arrays["labels"]),
             outlines=arrays["outlines"],
             crs=CRS.from_wkt(arrays["crs"].item()) if "crs" in arrays else None,
             outlines_wgs84=arrays.get("outlines_wgs84"),

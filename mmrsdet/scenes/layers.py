@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 from shapely.affinity import translate
 
-from mmrsdet.scenes.georeference import Points, rings_of
-from mmrsdet.scenes.scene import SceneDetections
+from mmrsdet.imagery.georeference import Points
+from mmrsdet.scenes.scene import SceneDetections, rings_of
 from mmrsdet.tables import defuse_formula
 
 FIELDS = ("class", "score", "source", "x_min", "y_min", "x_max", "y_max")
@@ -37,7 +37,9 @@ def write_geojson(path: Path, scenes: Sequence[SceneDetections]) -> None:
         file.write(msgspec.json.encode(members)[:-1] + b',"features":[')
         separator = b"\n"
         for scene in scenes:
-            shapes = _wgs84_shapes(scene) if on_globe else _polygons(rings_of(scene.found.boxes))
+            shapes = (
+                _wgs84_shapes(scene) if on_globe else _polygons(rings_of(scene.detections.shapes))
+            )
             for row, shape in zip(_rows(scene), shapely.to_geojson(shapes), strict=True):
                 feature = {
                     "type": "Feature",
@@ -85,9 +87,7 @@ def write_csv(path: Path, scenes: Sequence[SceneDetections]) -> None:
         for scene in scenes:
             centres = [["", ""]] * len(scene.outlines)
             if scene.outlines_wgs84 is not None:
-                centre = _unwrapped(scene.outlines_wgs84)[:, :4].mean(axis=1)
-                centre[centre[:, 0] > 180, 0] -= 360
-                centres = centre.round(DEGREE_DECIMALS).tolist()
+                centres = _centres(scene.outlines_wgs84).round(DEGREE_DECIMALS).tolist()
             shapes = shapely.to_wkt(_wgs84_shapes(scene), DEGREE_DECIMALS)
             for row, point, shape in zip(_rows(scene), centres, shapes, strict=True):
                 table.writerow([*map(_as_text, row), *point, shape])
@@ -115,6 +115,13 @@ def _polygons(rings: Points) -> NDArray:
     return shapely.orient_polygons(shapely.polygons(rings))
 
 
+def _centres(rings: Points) -> Points:
+    """The mean of the corners on a sphere, which knows no antimeridian and no pole."""
+    longitude, latitude = np.radians(rings[:, :4]).transpose(2, 0, 1)
+    across, up = (np.cos(latitude) * np.exp(1j * longitude)).sum(1), np.sin(latitude).sum(1)
+    return np.degrees(np.column_stack([np.angle(across), np.arctan2(up, np.abs(across))]))
+
+
 def _unwrapped(rings: Points) -> Points:
     """Longitudes go on past 180 in the rings that cross the antimeridian."""
     rings = rings.copy()
@@ -129,11 +136,23 @@ def _wgs84_shapes(scene: SceneDetections) -> NDArray:
     rings = _unwrapped(scene.outlines_wgs84).round(DEGREE_DECIMALS)
     shapes = _polygons(rings)
     # RFC 7946, section 3.1.9: a shape on the antimeridian is cut in two.
-    for row in np.flatnonzero(rings[..., 0].max(axis=1) > 180):
+    steps = (np.diff(rings[..., 0]) + 180) % 360 - 180
+    holds_pole = np.abs(steps.sum(axis=1)) > 180
+    for row in np.flatnonzero((rings[..., 0].max(axis=1) > 180) & ~holds_pole):
         west, east = shapely.intersection(shapes[row], shapely.box([0, 180], -90, [180, 360], 90))
         parts = [part for part in (west, translate(east, -360)) if part.area > 0]
         shapes[row] = shapely.orient_polygons(shapely.MultiPolygon(parts))
+    for row in np.flatnonzero(holds_pole):
+        shapes[row] = _cap(scene.outlines_wgs84[row, :4])
     return shapes
+
+
+def _cap(corners: Points) -> shapely.Polygon:
+    """A box around a pole is, in degrees, a band along the whole top or bottom of the map."""
+    corners = corners[corners[:, 0].argsort()]
+    edge, pole = np.interp(180, *corners.T, period=360), np.copysign(90, corners[0, 1])
+    ring = [(-180, pole), (-180, edge), *corners, (180, edge), (180, pole)]
+    return _polygons(np.round(ring, DEGREE_DECIMALS))
 
 
 def _layer_names(systems: list[CRS | None]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.rendering import ImageKind, Rendering
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class SceneOptions:
     gsd: float | None = None
     # Red, green and blue, or one grey band, counted from 1.
     bands: tuple[int, ...] | None = None
-    # The values shown as black and white. Default: percentiles of each band.
+    # The values shown as black and white. Default: those of training, or the scene's percentiles.
     value_range: tuple[float, float] | None = None
     # A fill value that the file does not declare.
     nodata: float | None = None
@@ -32,10 +33,9 @@ class SceneOptions:
                 raise InputError(f"{name} must be a positive number, not {value}")
         if self.scale is not None and self.gsd is not None:
             raise InputError("--scale and --gsd both set the scale; give one of them")
-        if self.bands is not None and len(self.bands) not in (1, 3):
-            raise InputError("--bands takes three bands (red, green, blue) or one (grey)")
-        if (
-            self.value_range
-            and not -math.inf < self.value_range[0] < self.value_range[1] < math.inf
-        ):
-            raise InputError("--range takes the value for black, then a greater one for white")
+        self.rendering()
+
+    def rendering(self, kinds: tuple[ImageKind, ...] = ()) -> Rendering:
+        """How scenes are shown to a model that was trained on these kinds of image."""
+        bands = None if self.bands is None else tuple(self.bands)
+        return Rendering(bands, self.value_range, self.nodata, kinds, self.allow_remote)

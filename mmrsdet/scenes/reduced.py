@@ -6,40 +6,45 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmrsdet.scenes.detector import Pixels
-from mmrsdet.scenes.tiling import Window
+from mmrsdet.imagery.colours import Patch, Window
 
 REDUCTION = 4
+# Red, green, blue, and how much of the pixel is ground.
+CHANNELS = 4
 
 
 class Reduced:
     """Spares a second pass over the scene. It lives in a file, so memory does not grow with it."""
 
-    def __init__(self, full_size: NDArray, path: Path) -> None:
-        self.full_size = full_size
+    def __init__(self, full_size: NDArray, path: Path, nodata_is_unsure: bool = False) -> None:
+        self.full_size, self.nodata_is_unsure = full_size, nodata_is_unsure
         self.size = -(-full_size // REDUCTION)
         self.path = path
         with path.open("wb") as file:
-            file.truncate(int(self.size.prod()) * 3)
+            file.truncate(int(self.size.prod()) * CHANNELS)
 
-    def add(self, window: Window, pixels: Pixels) -> None:
+    def add(self, window: Window, patch: Patch) -> None:
         """Take the tile's whole blocks of pixels; overlapping neighbours supply the others."""
         start, stop = np.reshape(window, (2, 2))
         x1, y1 = -(-start // REDUCTION)
         x2, y2 = np.where(stop == self.full_size, self.size, stop // REDUCTION)
         left, top = -start % REDUCTION
         width, height = (x2 - x1) * REDUCTION, (y2 - y1) * REDUCTION
+        pixels = cv2.cvtColor(patch.pixels, cv2.COLOR_RGB2RGBA)
+        if patch.ground is not None:
+            pixels[..., 3] *= patch.ground
         padded = cv2.copyMakeBorder(pixels, 0, REDUCTION, 0, REDUCTION, cv2.BORDER_REPLICATE)
         blocks = padded[top : top + height, left : left + width]
         self._mapped()[y1:y2, x1:x2] = cv2.resize(
             blocks, (x2 - x1, y2 - y1), interpolation=cv2.INTER_AREA
         )
 
-    def read(self, window: Window) -> Pixels | None:
+    def read(self, window: Window) -> Patch | None:
         x1, y1, x2, y2 = window
-        pixels = np.array(self._mapped()[y1:y2, x1:x2])
-        return pixels if pixels.any() else None
+        stored = np.array(self._mapped()[y1:y2, x1:x2])
+        pixels = cv2.cvtColor(stored, cv2.COLOR_RGBA2RGB)
+        return Patch(pixels, stored[..., 3] > 127) if pixels.any() else None
 
     def _mapped(self) -> np.memmap:
         # Mapped anew each time, as pages count as the process's memory while they stay mapped.
-        return np.memmap(self.path, np.uint8, "r+", shape=(self.size[1], self.size[0], 3))
+        return np.memmap(self.path, np.uint8, "r+", shape=(self.size[1], self.size[0], CHANNELS))

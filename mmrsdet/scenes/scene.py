@@ -2,31 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 from rasterio.io import DatasetReader
 
+from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath
+from mmrsdet.files import StrPath, refuse_overwriting
+from mmrsdet.geometry import Shapes
+from mmrsdet.imagery.colours import Colours
+from mmrsdet.imagery.georeference import Points, locate, metres_per_pixel, to_wgs84
+from mmrsdet.imagery.headers import turn_of
+from mmrsdet.imagery.raster import block_cache, files_of, open_raster
+from mmrsdet.imagery.resampled import Resampled
 from mmrsdet.scenes.detector import Found, TileDetector
-from mmrsdet.scenes.georeference import (
-    Points,
-    locate,
-    metres_per_pixel,
-    rings_of,
-    to_wgs84,
-)
 from mmrsdet.scenes.options import SceneOptions
-from mmrsdet.scenes.orientation import Orientation
 from mmrsdet.scenes.preview import write_preview
-from mmrsdet.scenes.raster import Colours, Resampled, block_cache, open_raster
 from mmrsdet.scenes.scan import OnProgress, scan
 from mmrsdet.scenes.tiling import Tiling
 
 DEFAULT_MIN_SCORE = 0.3
+# Of a pixel.
+DECIMALS = 4
 MAX_ENLARGEMENT = 16
 MAX_REDUCTION = 256
 # Both after resampling.
@@ -38,13 +38,23 @@ MAX_PIXELS = 250_000_000_000
 class SceneDetections:
     source: str
     classes: Sequence[str]
-    # In the file's own pixels, best score first.
-    found: Found
+    # In the file's own pixels, upright, best score first.
+    detections: Detections
     # Each box's closed outline, [n, 5, 2], in `crs`; in pixels if the file has no georeference.
     outlines: Points
     crs: CRS | None
     # The same as longitude and latitude; None if the file is not tied to the globe.
     outlines_wgs84: Points | None
+
+    @property
+    def found(self) -> Found:
+        found = self.detections
+        return Found(found.corners.round(DECIMALS), found.score, found.label.astype(np.int64))
+
+
+def rings_of(shapes: Shapes) -> Points:
+    """The closed outline of each box, [n, 5, 2]."""
+    return shapes.outlines[:, [0, 1, 2, 3, 0]].round(DECIMALS)
 
 
 def tiling_for(detector: TileDetector, options: SceneOptions) -> Tiling:
@@ -61,22 +71,23 @@ def detect_scene(
     on_progress: OnProgress = lambda planned, done: None,
 ) -> SceneDetections:
     tiling = tiling_for(detector, options)
-    with open_raster(Path(path), options.allow_remote) as raster:
+    refuse_overwriting([preview], chain(detector.files, files_of(path, options.allow_remote)))
+    with open_raster(path, options.allow_remote) as raster:
         metres = metres_per_pixel(raster)
         scale = _scale(raster, metres, detector, options)
         with block_cache(raster, tiling.tile / scale):
-            colours = Colours(raster, options)
+            colours = Colours(raster, options.rendering(detector.image_kinds))
             image = Resampled(colours, scale)
             found = scan(image, detector.detect, tiling, on_progress)
-            order = np.argsort(-found.scores, kind="stable")
-            found = found.select(order[found.scores[order] >= min_score])
-            found = found._replace(boxes=(found.boxes / np.tile(image.scale, 2)).round(4))
+            order = np.argsort(-found.score, kind="stable")
+            found = found.select(order[found.score[order] >= min_score])
+            shapes = found.shapes
+            found = found.with_shapes(
+                shapes.around((shapes.outlines / image.scale).round(DECIMALS))
+            )
             if preview is not None:
                 write_preview(preview, colours, found, detector.classes)
-        found = found._replace(
-            boxes=Orientation.of(raster).turn_boxes(found.boxes, raster.width, raster.height)
-        )
-        outlines, crs = locate(raster, rings_of(found.boxes))
+        outlines, crs = locate(raster, rings_of(found.shapes))
         on_globe = None if metres is None else to_wgs84(outlines, crs)
     return SceneDetections(str(path), detector.classes, found, outlines, crs, on_globe)
 
@@ -96,7 +107,7 @@ def _scale(
             f"{MAX_ENLARGEMENT}; check --scale, or --gsd, which is in metres"
         )
     scale = scale * detector.scale
-    size = scale * raster.shape[::-1]
+    size = scale * turn_of(raster.name).size(raster.width, raster.height)
     if size.max() > MAX_SIDE or size.prod() > MAX_PIXELS:
         raise InputError(
             f"it is over {MAX_SIDE:,} pixels across, or {MAX_PIXELS:,} in all; cut it into several "

@@ -1,19 +1,23 @@
-"""One box an object, from the boxes of overlapping tiles.
+"""One box an object, from the boxes of overlapping tiles, for any kind of box.
 
-Two tiles can be compared only on the ground that both see, so boxes are matched after clipping to
-it. There a fragment and the whole object look the same. Boxes of one tile are never matched with
-each other: the model has already said that they are two objects.
+Two tiles can be compared only on the ground that both see, so boxes are matched within it. There a
+fragment and the whole object look the same. Boxes of one tile are never matched with each other:
+the model has already said that they are two objects.
+
+Every step looks only at boxes and tiles that overlap, so the time grows in step with the area.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmrsdet.scenes.detector import Corners, Found
+from mmrsdet.annotations.arrays import Detections
+from mmrsdet.geometry import Shapes, Upright, candidate_pairs, overlapping_pairs
+from mmrsdet.imagery.colours import Window
 from mmrsdet.scenes.reduced import REDUCTION
-from mmrsdet.scenes.tiling import Window, clearance, seams
+from mmrsdet.scenes.tiling import Corners, clearance, seams
 
 SAME_OBJECT_IOU = 0.5
 # A tile's say in a box grows with the box's distance from its seams, up to this many pixels.
@@ -21,148 +25,143 @@ FULL_CONTEXT = 64
 # A box is not removed by one that scores under this share of its own score.
 CREDIBLE_SHARE = 0.5
 MOSTLY_INSIDE = 0.8
+# How far the reduced image's pixels alone may move a corner.
+ROUNDING = 2 * REDUCTION
 
 
 class Stitched(NamedTuple):
-    whole: Found
+    whole: Detections
     # Objects that no tile saw whole, each as the hull of its fragments.
-    cut: Found
+    cut: Detections
 
 
-def stitch(views: Mapping[Window, Found], size: NDArray, margin: float) -> Stitched:
+def stitch(views: Mapping[Window, Detections], size: NDArray, margin: float) -> Stitched:
     """Merge the boxes of the tiles of one image, all in the image's coordinates.
 
     A box and its score are means over the tiles that see the object whole, over `margin` pixels
     from their seams. A tile that should have found it and did not counts as score 0, which
     removes fragments that match nothing.
     """
-    found = Found.join(list(views.values()))
-    if not len(found.scores):
+    found = Detections.join(list(views.values()))
+    if not len(found):
         return Stitched(found, found)
     edges = seams(list(views), size)
-    tile = np.repeat(np.arange(len(views)), [len(view.scores) for view in views.values()])
-    starts = np.searchsorted(tile, np.arange(len(views) + 1))
-    neighbours = [np.flatnonzero(_sides(edge, edges).min(axis=1) > 0) for edge in edges]
+    tile = np.repeat(np.arange(len(views)), [len(view) for view in views.values()])
+    first, group = np.unique(_group(_links(found, tile, edges), tile), return_inverse=True)
+    hulls, labels = found.shapes.hull(group), found.label[first]
 
-    links = [
-        link
-        for a, near in enumerate(neighbours)
-        for b in near[near > a]
-        for link in _links(found, starts, edges, a, b)
-    ]
-    first, group = np.unique(_group(sorted(links), tile.tolist()), return_inverse=True)
-    hulls = found.boxes[first]
-    np.minimum.at(hulls[:, :2], group, found.boxes[:, :2])
-    np.maximum.at(hulls[:, 2:], group, found.boxes[:, 2:])
-
-    all_say = np.empty(len(first))
-    bounds = np.searchsorted(first, starts)
-    for start, stop, near in zip(bounds[:-1], bounds[1:], neighbours, strict=True):
-        all_say[start:stop] = _say(hulls[start:stop, None], edges[near], margin).sum(axis=1)
-    votes = _say(hulls[group], edges[tile], margin) * found.scores
+    all_say = _say_of_all(hulls, list(views), size, margin)
+    votes = _say(hulls.corners[group], edges[tile], margin) * found.score
     total = np.bincount(group, votes)
-    sums = np.stack([np.bincount(group, votes * side) for side in found.boxes.T], axis=1)
     kept = total > 0
-    whole = Found(
-        sums[kept] / total[kept, None], total[kept] / all_say[kept], found.labels[first[kept]]
-    )
+    means = found.shapes.mean(group, votes)
+    whole = Detections.of(means[kept], total[kept] / all_say[kept], labels[kept])
 
     best_scores = np.zeros(len(first))
-    np.maximum.at(best_scores, group, found.scores)
-    return Stitched(whole, Found(hulls, best_scores, found.labels[first]).select(all_say == 0))
+    np.maximum.at(best_scores, group, found.score)
+    return Stitched(whole, Detections.of(hulls, best_scores, labels).select(all_say == 0))
 
 
 def seen_whole(
-    boxes: Corners, windows: list[Window], size: NDArray, margin: float
+    shapes: Shapes, windows: list[Window], size: NDArray, margin: float
 ) -> NDArray[np.bool_]:
-    edges = seams(windows, size)
-    return np.array([_say(box, edges, margin).any() for box in boxes], bool)
+    return _say_of_all(shapes, windows, size, margin) > 0
 
 
-def combine(fine: Stitched, coarse: Found) -> Found:
+def combine(fine: Stitched, coarse: Detections) -> Detections:
     """Add the large objects of a reduced image, and drop the fragments of what is found anyway."""
     whole, cut = fine
-    is_new = [
-        not _repeats(box, whole, SAME_OBJECT_IOU) and not _repeats(box, cut, MOSTLY_INSIDE)
-        for box in zip(*coarse, strict=True)
-    ]
-    found = Found.join([cut, coarse.select(np.array(is_new, bool)), whole])
-    kept = np.ones(len(found.scores), bool)
-    areas = _area(found.boxes)
-    large = np.flatnonzero(areas >= SAME_OBJECT_IOU * areas[: len(cut.scores)].min(initial=np.inf))
+    is_known = _repeats(coarse, whole, SAME_OBJECT_IOU) | _repeats(coarse, cut, MOSTLY_INSIDE)
+    found = Detections.join([cut, coarse.select(~is_known), whole])
+    rows, rivals = _credible_pairs(cut, found, cut.shapes, found.shapes, (SAME_OBJECT_IOU, 0))
+    pieces, others = cut.shapes[rows], found.shapes[rivals]
+    inside = pieces.share_inside(others) > MOSTLY_INSIDE
+    seen_better = (rivals >= len(cut)) & (pieces.iou(others) > SAME_OBJECT_IOU)
+    beaten = (inside | seen_better) & (rows != rivals)
+    rows, rivals = rows[beaten], rivals[beaten]
+    kept = np.ones(len(found), bool)
     # Smallest first, so that of two hulls of one object the larger stays.
-    for row in np.argsort(areas[: len(cut.scores)], kind="stable"):
-        kept[row] = False
-        rivals = large[kept[large] & (found.labels[large] == found.labels[row])]
-        rivals = rivals[found.scores[rivals] >= CREDIBLE_SHARE * found.scores[row]]
-        box, others = found.boxes[row], found.boxes[rivals]
-        inside = _shared_area(box, others) > MOSTLY_INSIDE * areas[row]
-        seen_better = (rivals >= len(cut.scores)) & (_iou(box, others) > SAME_OBJECT_IOU)
-        kept[row] = not (inside | seen_better).any()
+    order = np.lexsort((rows, cut.shapes.area[rows]))
+    for row, rival in zip(rows[order].tolist(), rivals[order].tolist(), strict=True):
+        kept[row] &= not kept[rival]
     return found.select(kept)
 
 
-def _repeats(one: tuple[Corners, float, int], others: Found, iou: float) -> bool:
-    box, score, label = one
-    rivals = (others.labels == label) & (others.scores >= CREDIBLE_SHARE * score)
-    boxes = others.boxes[rivals]
-    # For a thin object, rounding to the reduced image's pixels alone spoils the IoU.
-    within_rounding = np.abs(boxes - box).max(axis=1) <= 2 * REDUCTION
-    return bool((within_rounding | (_iou(box, boxes) > iou)).any())
+def _repeats(coarse: Detections, fine: Detections, iou: float) -> NDArray[np.bool_]:
+    """Which of the coarse boxes are among the fine ones."""
+    repeats = np.zeros(len(coarse), bool)
+    i, j = _credible_pairs(coarse, fine, coarse.shapes, fine.shapes, (iou, iou))
+    repeats[i[coarse.shapes[i].iou(fine.shapes[j]) > iou]] = True
+    # For a thin object, rounding alone spoils the IoU, and the two may not even touch.
+    i, j = _credible_pairs(coarse, fine, _centres(coarse, ROUNDING), _centres(fine, 1))
+    offsets = coarse.shapes[i].corner_offsets(fine.shapes[j])
+    repeats[i[(np.abs(offsets) <= ROUNDING).all(axis=(1, 2))]] = True
+    return repeats
 
 
-def _links(
-    found: Found, starts: NDArray, edges: Corners, a: int, b: int
-) -> Iterator[tuple[float, int, int]]:
-    """Boxes of tiles `a` and `b` that may be one object, each pair with a key, lowest for best."""
-    low, high = np.maximum(edges[a, :2], edges[b, :2]), np.minimum(edges[a, 2:], edges[b, 2:])
-    rows, clipped = [], []
-    for tile in (a, b):
-        points = found.boxes[starts[tile] : starts[tile + 1]].reshape(-1, 2, 2)
-        boxes = points.clip(low, high).reshape(-1, 4)
-        shared = np.flatnonzero(_area(boxes) > 0)
-        rows.append(starts[tile] + shared)
-        clipped.append(boxes[shared])
-    i, j = np.nonzero(found.labels[rows[0], None] == found.labels[rows[1]])
-    iou = _iou(clipped[0][i], clipped[1][j])
-    close = iou > SAME_OBJECT_IOU
-    i, j = rows[0][i[close]], rows[1][j[close]]
-    # With overlap alone, a tile's weak second box for an object could take the place of its first.
-    strength = iou[close] ** 4 * found.scores[i] * found.scores[j]
-    return zip((-strength).tolist(), i.tolist(), j.tolist(), strict=True)
+def _centres(found: Detections, reach: float) -> Upright:
+    centres = found.xywh[:, :2] + found.xywh[:, 2:] / 2
+    return Upright.from_corners(np.hstack([centres - reach, centres + reach]))
 
 
-def _group(links: list[tuple[float, int, int]], tile: list[int]) -> list[int]:
+def _credible_pairs(
+    boxes: Detections,
+    rivals: Detections,
+    places: Shapes,
+    rival_places: Shapes,
+    min_shares: tuple[float, float] = (0, 0),
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Pairs of one class whose places overlap, and whose rival scores enough to remove the box."""
+    i, j = overlapping_pairs(places, rival_places, (boxes.label, rivals.label), min_shares)
+    credible = rivals.score[j] >= CREDIBLE_SHARE * boxes.score[i]
+    return i[credible], j[credible]
+
+
+def _links(found: Detections, tile: NDArray, edges: Corners) -> list[list[int]]:
+    """Pairs of boxes of two tiles that may be one object, best first."""
+    shapes, pairs, strengths = found.shapes, [np.empty((0, 2), np.intp)], [np.empty(0)]
+    for i, j in candidate_pairs(shapes, shapes, (found.label, found.label)):
+        i, j = i[across := tile[i] < tile[j]], j[across]
+        a, b = edges[tile[i]], edges[tile[j]]
+        low = np.maximum(a[:, :2], b[:, :2])
+        both_see = np.hstack([low, np.maximum(np.minimum(a[:, 2:], b[:, 2:]), low)])
+        iou = shapes[i].iou(shapes[j], both_see)
+        i, j, iou = i[close := iou > SAME_OBJECT_IOU], j[close], iou[close]
+        pairs.append(np.column_stack([i, j]))
+        # With overlap alone, a tile's weak second box for an object could displace its first.
+        strengths.append(iou**4 * found.score[i] * found.score[j])
+    links = np.concatenate(pairs)
+    return links[np.lexsort((links[:, 1], links[:, 0], -np.concatenate(strengths)))].tolist()
+
+
+def _group(links: list[list[int]], tile: NDArray) -> list[int]:
     """Each box's group, named by its first box. A group takes at most one box from a tile."""
-    group = list(range(len(tile)))
-    members: dict[int, list[int]] = {}
-    for _, i, j in links:
-        first, second = sorted((group[i], group[j]))
-        these, those = members.get(first, [first]), members.get(second, [second])
-        if {tile[box] for box in these}.isdisjoint(tile[box] for box in those):
-            for box in members.pop(second, those):
-                group[box] = first
-            members[first] = these + those
-    return group
+    tiles = tile.tolist()
+    group = list(range(len(tiles)))
+    # The box from each tile, for the groups of two or more.
+    members: dict[int, dict[int, int]] = {}
+    for i, j in links:
+        these, those = (members.get(group[box]) or {tiles[box]: box} for box in (i, j))
+        # The smaller group moves, or an object that crosses many tiles would cost their square.
+        if len(these) < len(those):
+            these, those, i, j = those, these, j, i
+        if not any(seen in these for seen in those):
+            members.pop(group[j], None)
+            members[group[i]] = these
+            these.update(those)
+            for box in those.values():
+                group[box] = group[i]
+    firsts = {name: min(boxes.values()) for name, boxes in members.items()}
+    return [firsts.get(name, name) for name in group]
+
+
+def _say_of_all(
+    shapes: Shapes, windows: list[Window], size: NDArray, margin: float
+) -> NDArray[np.float64]:
+    rows, tiles = overlapping_pairs(shapes, Upright.from_corners(windows), min_shares=(0.5, 0))
+    say = _say(shapes.corners[rows], seams(windows, size)[tiles], margin)
+    return np.bincount(rows, say, len(shapes)).astype(np.float64)
 
 
 def _say(boxes: Corners, edges: Corners, margin: float) -> NDArray[np.float64]:
     return (clearance(boxes, edges) - margin).clip(0, FULL_CONTEXT)
-
-
-def _sides(a: Corners, b: Corners) -> NDArray[np.float64]:
-    """Width and height of the intersection; negative where there is a gap."""
-    return np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-
-
-def _area(boxes: Corners) -> NDArray[np.float64]:
-    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
-
-
-def _shared_area(a: Corners, b: Corners) -> NDArray[np.float64]:
-    return _sides(a, b).clip(0).prod(axis=-1)
-
-
-def _iou(a: Corners, b: Corners) -> NDArray[np.float64]:
-    shared = _shared_area(a, b)
-    return shared / (_area(a) + _area(b) - shared)

@@ -1,15 +1,17 @@
 """Where tiles go, and how well each of them sees a box."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmrsdet.errors import InputError
-from mmrsdet.scenes.detector import Corners
+from mmrsdet.imagery.colours import Window
 
-# x1, y1, x2, y2 in whole pixels.
-Window = tuple[int, int, int, int]
+# [n, 4] as x1, y1, x2, y2: windows, or the upright bounds of boxes.
+Corners = NDArray[np.float64]
 
 MIN_OVERLAP = 16
 TILE_SIDES = (64, 8192)
@@ -46,15 +48,18 @@ class Tiling:
         """Tiles that show whole those of the boxes that fit in one, in the order of `grid`."""
         tile = np.minimum(self.tile, size)
         windows: list[Window] = []
-        edges = np.empty((0, 4))
+        # By the cell, of a tile's size, in which each starts.
+        nearby: dict[tuple[int, ...], list[Window]] = defaultdict(list)
         for box in boxes:
-            if (clearance(box, edges) > self.overlap / 2).any():
+            x, y = (box[:2].clip(0) // tile).astype(int).tolist()
+            near = [w for cell in product((x - 1, x), (y - 1, y)) for w in nearby.get(cell, ())]
+            if (clearance(box, seams(near, size)) > self.overlap / 2).any():
                 continue
             start = np.clip((box[:2] + box[2:] - tile) // 2, 0, size - tile).astype(int)
             window = (*start.tolist(), *(start + tile).tolist())
             if clearance(box, seams([window], size)) > self.margin:
                 windows.append(window)
-                edges = np.vstack([edges, seams([window], size)])
+                nearby[tuple((start // tile).tolist())].append(window)
         return sorted(windows, key=lambda window: (window[1], window[0]))
 
 

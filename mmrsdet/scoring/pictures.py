@@ -1,19 +1,23 @@
 """Images with each model's hits, false alarms and misses drawn on them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from mmrsdet.annotations.arrays import Detections, Truth
-from mmrsdet.annotations.pixels import decode
 from mmrsdet.drawing import draw_outcomes
 from mmrsdet.errors import InputError
-from mmrsdet.files import StrPath, atomic_path
+from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
+from mmrsdet.imagery.headers import image_size
+from mmrsdet.imagery.learning import rendering_for_looking
+from mmrsdet.imagery.whole import small_copy
 from mmrsdet.scoring.matching import find_outcomes
 
 _DEFAULT_COUNT = 12
+# A larger scene is reduced.
+LONGEST_SIDE = 8192
 
 
 def choose_images(truth: Truth, root: StrPath, ids: Sequence[str] = ()) -> dict[int, Path]:
@@ -37,6 +41,18 @@ def choose_images(truth: Truth, root: StrPath, ids: Sequence[str] = ()) -> dict[
     return {present[n]: paths[present[n]] for n in spread}
 
 
+def picture_paths(
+    truth: Truth, names: Collection[str], images: Iterable[int], folder: StrPath
+) -> list[Path]:
+    """`ID-NUMBER-MODEL.png` for each image and model, so that an image's sort together."""
+    stems = (
+        f"{truth.image_ids[position]}-{number}-{name}"
+        for position in images
+        for number, name in enumerate(names, 1)
+    )
+    return [Path(folder, re.sub(r"[^\w+-]", "_", stem) + ".png") for stem in stems]
+
+
 def save_pictures(
     truth: Truth,
     models: Mapping[str, Detections],
@@ -46,26 +62,26 @@ def save_pictures(
     min_score: float = 0.5,
     max_dets: int | None = None,
 ) -> list[Path]:
-    """Write `ID-NUMBER-MODEL.png` for each image and model, so that an image's sort together."""
+    """Write the files of `picture_paths`."""
+    paths = picture_paths(truth, models, images, folder)
+    refuse_overwriting(paths, images.values())
+    rendering = rendering_for_looking([str(path) for path in images.values()])
     outcomes = [
         find_outcomes(truth, detections, min_score=min_score, max_dets=max_dets)
         for detections in models.values()
     ]
-    written = []
+    waiting = iter(paths)
     for position, path in images.items():
-        pixels = decode(str(path))
-        if pixels is None:
-            raise InputError(f"{path} cannot be read as an image. Replace it, or --draw others.")
-        for number, (name, detections) in enumerate(models.items()):
-            here, outcome = detections.image == position, outcomes[number]
+        pixels = small_copy(path, LONGEST_SIDE, rendering)
+        scale = np.divide(pixels.shape[1::-1], image_size(path) or pixels.shape[1::-1])
+        for detections, outcome in zip(models.values(), outcomes, strict=True):
+            here = detections.image == position
             picture = draw_outcomes(
-                pixels[..., ::-1].astype(np.uint8),
-                detections.select(here & outcome.true).corners,
-                detections.select(here & outcome.false).corners,
-                truth.select((truth.image == position) & outcome.missed).corners,
+                pixels,
+                detections.select(here & outcome.true).shapes.scaled(*scale),
+                detections.select(here & outcome.false).shapes.scaled(*scale),
+                truth.select((truth.image == position) & outcome.missed).shapes.scaled(*scale),
             )
-            stem = re.sub(r"[^\w+-]", "_", f"{truth.image_ids[position]}-{number + 1}-{name}")
-            written.append(Path(folder, f"{stem}.png"))
-            with atomic_path(written[-1]) as partial:
+            with atomic_path(next(waiting)) as partial:
                 picture.save(partial, compress_level=1)
-    return written
+    return paths

@@ -7,6 +7,7 @@ import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
 
+from mmrsdet.imagery.colours import Patch
 from mmrsdet.scenes.detector import Found, TileDetector
 
 CLASSES = ("red", "green", "blue")
@@ -60,10 +61,12 @@ def assert_same_boxes(found, expected, tolerance=1e-6):
 
 
 class InMemory:
+    nodata_is_unsure = False
+
     def __init__(self, pixels):
         self.pixels = pixels
         self.size = np.array(pixels.shape[1::-1])
 
     def read(self, window):
         x1, y1, x2, y2 = window
-        return self.pixels[y1:y2, x1:x2]
+        return Patch(self.pixels[y1:y2, x1:x2])

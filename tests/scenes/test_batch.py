@@ -126,7 +126,7 @@ def test_an_output_is_replaced_only_on_request(folder, out):
 
 def test_a_preview_never_replaces_its_scene(tmp_path, out):
     scene = write_raster(tmp_path / "scene.png", paint((99, 99), []), "PNG")
-    with pytest.raises(InputError, match="is an input too"):
+    with pytest.raises(InputError, match="is one of the inputs"):
         Batch([scene], out, preview=scene, overwrite=True)
 
 

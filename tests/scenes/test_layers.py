@@ -16,9 +16,9 @@ from rasterio.crs import CRS
 from rasterio.rpc import RPC
 
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.georeference import metres_per_pixel
 from mmrsdet.scenes.batch import Batch
 from mmrsdet.scenes.detector import Found
-from mmrsdet.scenes.georeference import metres_per_pixel
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import detect_scene
 from mmrsdet.scoring import evaluate
@@ -195,7 +195,7 @@ def test_an_ensemble_cannot_be_scored_on_a_scene_that_it_was_fitted_on(tmp_path)
     detector = painted_detector(fit_files=frozenset({"007.png"}))
     out = run([write_raster(tmp_path / "007.png", IMAGE, "PNG")], tmp_path / "out.json", detector)
     categories = [{"id": id_} for id_ in (1, 2, 3)]
-    with pytest.raises(InputError, match="were used to fit the ensemble"):
+    with pytest.raises(InputError, match="were used to fit or train"):
         evaluate(dict(images=[{"id": 7, "file_name": "007.png"}], categories=categories), out)
 
 

@@ -47,8 +47,8 @@ def test_objects_of_any_size_are_found_once_and_exactly(seed):
     boxes = scattered(rng, size, 120)
     image = paint(size, boxes, rng.integers(0, 3, len(boxes)).tolist())
     found = scan(InMemory(image), find_painted, TILING)
-    assert_same_boxes(found.boxes, boxes)
-    np.testing.assert_allclose(found.scores, 0.9)
+    assert_same_boxes(found.corners, boxes)
+    np.testing.assert_allclose(found.score, 0.9)
 
 
 @pytest.mark.parametrize("shift", range(0, 100, 9))
@@ -61,7 +61,7 @@ def test_ships_moored_side_by_side_on_a_seam_stay_apart(shift):
         image[hull > 0, 0] = 250
         x, y, width, height = cv2.boundingRect(hull)
         boxes.append((x, y, x + width, y + height))
-    assert_same_boxes(scan(InMemory(image), find_painted, TILING).boxes, boxes)
+    assert_same_boxes(scan(InMemory(image), find_painted, TILING).corners, boxes)
 
 
 @pytest.mark.parametrize("side", [60, 110, 300, 900])
@@ -73,7 +73,7 @@ def test_an_object_that_is_recognised_only_when_whole_is_found(side):
 
     box = (80, 176, 80 + side, 176 + side)
     found = scan(InMemory(paint((1200, 1200), [box])), whole_only, TILING)
-    assert_same_boxes(found.boxes, [box], tolerance=side / 100)
+    assert_same_boxes(found.corners, [box], tolerance=side / 100)
 
 
 def test_the_next_tile_is_read_while_the_model_runs():
@@ -107,4 +107,4 @@ def test_a_reduced_copy_made_from_tiles_equals_one_made_at_once(tmp_path):
         reduced.add(window, image.read(window))
     padded = np.pad(image.pixels, ((0, 3), (0, 1), (0, 0)), "edge")
     expected = padded.reshape(51, 4, 76, 4, 3).mean(axis=(1, 3))
-    np.testing.assert_allclose(reduced.read((0, 0, 76, 51)), expected, atol=0.5)
+    np.testing.assert_allclose(reduced.read((0, 0, 76, 51)).pixels, expected, atol=0.5)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mmrsdet.scenes.detector import Found
+from mmrsdet.scenes.detector import Found, as_detections
 from mmrsdet.scenes.stitching import Stitched, combine, stitch
 from tests.scenes.painted import assert_same_boxes
 
@@ -14,14 +14,14 @@ MARGIN = 6
 def found(*rows):
     """From rows of x1, y1, x2, y2, score, label."""
     table = np.array(rows, float).reshape(-1, 6)
-    return Found(table[:, :4], table[:, 4], table[:, 5].astype(int))
+    return as_detections(Found(table[:, :4], table[:, 4], table[:, 5]))
 
 
 def test_two_clear_views_are_averaged_by_score():
     views = {LEFT: found((380, 10, 420, 50, 0.9, 0)), RIGHT: found((384, 10, 420, 50, 0.3, 0))}
     whole = stitch(views, SIZE, MARGIN).whole
-    assert_same_boxes(whole.boxes, [(381, 10, 420, 50)])
-    assert whole.scores == pytest.approx([0.6])
+    assert_same_boxes(whole.corners, [(381, 10, 420, 50)])
+    assert whole.score == pytest.approx([0.6])
 
 
 @pytest.mark.parametrize("fragment_end", [500, 497, 490])
@@ -31,16 +31,16 @@ def test_a_confident_fragment_gives_way_to_the_whole(fragment_end):
         RIGHT: found((460, 10, 600, 50, 0.6, 0)),
     }
     whole, cut = stitch(views, SIZE, MARGIN)
-    assert_same_boxes(whole.boxes, [(460, 10, 600, 50)])
-    assert whole.scores == pytest.approx([0.6])
-    assert not len(cut.scores)
+    assert_same_boxes(whole.corners, [(460, 10, 600, 50)])
+    assert whole.score == pytest.approx([0.6])
+    assert not len(cut.score)
 
 
 def test_a_fragment_taken_for_another_class_is_dropped():
     views = {LEFT: found((480, 10, 500, 50, 0.9, 1)), RIGHT: found((480, 10, 600, 50, 0.8, 0))}
     whole, cut = stitch(views, SIZE, MARGIN)
-    assert whole.labels.tolist() == [0]
-    assert not len(cut.scores)
+    assert whole.label.tolist() == [0]
+    assert not len(cut.score)
 
 
 def test_a_weak_second_box_does_not_steal_the_match():
@@ -48,24 +48,26 @@ def test_a_weak_second_box_does_not_steal_the_match():
         LEFT: found((380, 10, 420, 50, 0.9, 0)),
         RIGHT: found((382, 10, 422, 50, 0.9, 0), (380, 10, 420, 50, 0.1, 0)),
     }
-    assert sorted(stitch(views, SIZE, MARGIN).whole.scores) == pytest.approx([0.05, 0.9])
+    assert sorted(stitch(views, SIZE, MARGIN).whole.score) == pytest.approx([0.05, 0.9])
 
 
 def test_the_edge_of_the_scene_cuts_nothing():
     views = {LEFT: found((0, 0, 30, 300, 0.7, 0)), RIGHT: found((780, 0, 800, 20, 0.7, 0))}
-    assert_same_boxes(stitch(views, SIZE, MARGIN).whole.boxes, [(0, 0, 30, 300), (780, 0, 800, 20)])
+    assert_same_boxes(
+        stitch(views, SIZE, MARGIN).whole.corners, [(0, 0, 30, 300), (780, 0, 800, 20)]
+    )
 
 
 def test_fragments_of_an_object_wider_than_the_overlap_are_joined():
     views = {LEFT: found((100, 10, 500, 90, 0.5, 0)), RIGHT: found((300, 12, 700, 95, 0.8, 0))}
     whole, cut = stitch(views, SIZE, MARGIN)
-    assert not len(whole.scores)
-    assert_same_boxes(cut.boxes, [(100, 10, 700, 95)])
-    assert cut.scores == pytest.approx([0.8])
+    assert not len(whole.score)
+    assert_same_boxes(cut.corners, [(100, 10, 700, 95)])
+    assert cut.score == pytest.approx([0.8])
 
 
 @pytest.mark.parametrize(("coarse_score", "width"), [(0.8, 2000), (0.1, 600)])
 def test_a_piece_gives_way_to_a_credible_view_of_the_whole(coarse_score, width):
     fine = Stitched(whole=found(), cut=found((0, 0, 600, 500, 0.9, 0)))
     result = combine(fine, found((0, 0, 2000, 500, coarse_score, 0)))
-    assert_same_boxes(result.boxes[result.scores > 0.3], [(0, 0, width, 500)])
+    assert_same_boxes(result.corners[result.score > 0.3], [(0, 0, width, 500)])

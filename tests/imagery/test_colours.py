@@ -6,8 +6,11 @@ from PIL import ExifTags, Image
 from rasterio.enums import ColorInterp
 
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.colours import Colours
+from mmrsdet.imagery.raster import open_raster
+from mmrsdet.imagery.rendering import Rendering
+from mmrsdet.imagery.resampled import Resampled
 from mmrsdet.scenes.options import SceneOptions
-from mmrsdet.scenes.raster import Colours, Resampled, open_raster
 from mmrsdet.scenes.scene import detect_scene
 from tests.scenes.painted import (
     UTM,
@@ -24,8 +27,9 @@ RAMP = np.tile(np.arange(1000, 2001), (4, 1))
 
 def shown(path, window=None, scale=1.0, **options):
     with open_raster(path) as raster:
-        image = Resampled(Colours(raster, SceneOptions(**options)), np.full(2, scale))
-        return image.read(window or (0, 0, *image.size))
+        image = Resampled(Colours(raster, Rendering(**options)), scale)
+        patch = image.read(window or (0, 0, *image.size))
+        return patch and patch.pixels
 
 
 @pytest.mark.parametrize("driver", ["GTiff", "COG", "PNG"])
@@ -38,7 +42,7 @@ def test_8_bit_rgb_passes_unchanged(tmp_path, driver):
 def test_a_jpeg_is_decoded_as_in_training(tmp_path):
     path = tmp_path / "scene.jpg"
     cv2.imwrite(str(path), cv2.GaussianBlur(paint((120, 90), [(9, 9, 50, 50)]), (15, 15), 0))
-    assert np.abs(shown(path).astype(int) - cv2.imread(str(path))[..., ::-1]).mean() < 1
+    np.testing.assert_array_equal(shown(path), cv2.imread(str(path))[..., ::-1])
 
 
 @pytest.mark.parametrize("dtype", ["uint16", "int16", "int32", "float32", "float64"])
@@ -167,6 +171,4 @@ def test_a_photograph_is_turned_upright_as_opencv_turns_it(tmp_path, orientation
 def test_a_png_of_few_bits_reads_as_mmdet_reads_it(tmp_path, bits):
     values = np.arange(1, 65, dtype=np.uint8).reshape(8, 8) % 2**bits
     path = write_raster(tmp_path / "few.png", values, "PNG", nbits=bits)
-    with open_raster(path) as raster:
-        seen = Resampled(Colours(raster, SceneOptions()), np.ones(2)).read((0, 0, 8, 8))
-    np.testing.assert_array_equal(seen, cv2.imread(str(path)))
+    np.testing.assert_array_equal(shown(path), cv2.imread(str(path)))

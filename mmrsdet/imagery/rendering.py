@@ -1,0 +1,106 @@
+"""The choices that turn a file's bands and values into 8-bit RGB."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from mmrsdet.errors import InputError
+
+# The key in a dataset's `metainfo`, and so in a checkpoint's `dataset_meta`.
+META_KEY = "pixels"
+FORMAT_VERSION = 1
+# Limits that differ by less than this share of their span give much the same picture.
+ALIKE = 0.15
+
+
+@dataclass(frozen=True)
+class ImageKind:
+    """How training showed its images of one type of value and one number of bands."""
+
+    dtype: str
+    band_count: int
+    # Those shown as red, green and blue, or as grey, counted from 1.
+    bands: tuple[int, ...]
+    # Those that the files themselves call red, green and blue.
+    named_bands: tuple[int, ...] | None = None
+    # For each of `bands`, the values shown as black, and those shown as white.
+    limits: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    nodata: float | None = None
+
+    def looks_like(self, other: "ImageKind") -> bool:
+        if self.bands != other.bands or not (self.limits and other.limits):
+            return self.bands == other.bands and self.limits == other.limits
+        return all(
+            max(abs(black - other_black), abs(white - other_white)) <= ALIKE * (white - black)
+            for black, white, other_black, other_white in zip(
+                *self.limits, *other.limits, strict=True
+            )
+        )
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """A choice that is None falls to the image's kind, and then to the file itself."""
+
+    bands: tuple[int, ...] | None = None
+    # The values shown as black and white.
+    value_range: tuple[float, float] | None = None
+    # A fill value that the file does not declare.
+    nodata: float | None = None
+    kinds: tuple[ImageKind, ...] = ()
+    allow_remote: bool = False
+
+    def __post_init__(self) -> None:
+        if self.bands is not None and len(self.bands) not in (1, 3):
+            raise InputError("--bands takes three bands (red, green, blue) or one (grey)")
+        if (
+            self.value_range
+            and not -math.inf < self.value_range[0] < self.value_range[1] < math.inf
+        ):
+            raise InputError("--range takes the value for black, then a greater one for white")
+
+    @property
+    def alters_plain_files(self) -> bool:
+        """Whether even an ordinary 8-bit picture may be shown otherwise than it is stored."""
+        return bool(self.bands or self.value_range) or any(
+            (kind.band_count == 3 and kind.bands != (kind.named_bands or (1, 2, 3)))
+            or (kind.dtype == "uint8" and kind.limits)
+            for kind in self.kinds
+        )
+
+
+def shared_kinds(members: Mapping[str, tuple[ImageKind, ...]]) -> tuple[ImageKind, ...]:
+    """For an ensemble, whose members all see the same pixels: each kind as its first knows it."""
+    firsts: dict[tuple[str, int], tuple[str, ImageKind]] = {}
+    for name, kinds in members.items():
+        for kind in kinds:
+            first, known = firsts.setdefault((kind.dtype, kind.band_count), (name, kind))
+            if not known.looks_like(kind):
+                raise InputError(
+                    f"members {first!r} and {name!r} were shown {kind.dtype} images differently "
+                    f"(bands {known.bands} and {kind.bands}; limits {known.limits} and "
+                    f"{kind.limits}). Train them with the same bands and value_range"
+                )
+    return tuple(kind for _, kind in firsts.values())
+
+
+def kinds_as_meta(kinds: tuple[ImageKind, ...]) -> dict[str, Any]:
+    """Plain values for a checkpoint; nothing for ordinary 8-bit images."""
+    stored = {"format_version": FORMAT_VERSION, "kinds": msgspec.to_builtins(kinds)}
+    return {META_KEY: stored} if kinds else {}
+
+
+def kinds_in(meta: Mapping[str, Any]) -> tuple[ImageKind, ...]:
+    """The inverse of `kinds_as_meta`."""
+    stored = meta.get(META_KEY) or {"format_version": FORMAT_VERSION, "kinds": ()}
+    try:
+        if stored["format_version"] == FORMAT_VERSION:
+            return msgspec.convert(stored["kinds"], tuple[ImageKind, ...])
+    except (KeyError, TypeError, msgspec.ValidationError) as error:
+        raise InputError(
+            f"the checkpoint's record of its bands and stretch is damaged ({error})"
+        ) from error
+    raise InputError("the checkpoint's bands and stretch are in a newer format; upgrade mmrsdet")

@@ -1,0 +1,65 @@
+"""Windows of a raster at another scale."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mmrsdet.imagery.colours import Colours, Patch, Pixels, Window
+
+# A whole image is read in strips of about this many of the file's own pixels.
+STRIP_PIXELS = 1 << 24
+
+
+class Resampled:
+    """An upright raster with `scale` (along x and y) of these pixels to each of its own."""
+
+    def __init__(self, colours: Colours, scale: ArrayLike = 1.0) -> None:
+        self.colours, self.nodata_is_unsure = colours, colours.nodata_is_unsure
+        self.size = np.maximum(np.round(colours.size * np.asarray(scale)), 1).astype(int)
+        self.scale = self.size / colours.size
+
+    @classmethod
+    def within(cls, colours: Colours, longest_side: int) -> "Resampled":
+        return cls(colours, min(longest_side / colours.size.max(), 1))
+
+    def read(self, window: Window) -> Patch | None:
+        """None if the window holds only nodata."""
+        start, stop = np.reshape(window, (2, 2))
+        size = stop - start
+        if (self.scale == 1).all():
+            return self.colours.read(window, tuple(size.tolist()))
+        # GDAL averages by a whole factor, using overviews if there are any. OpenCV does the rest,
+        # bilinearly as in training. A pixel of margin gives its kernel real neighbours.
+        factor = np.maximum(1 // self.scale, 1)
+        first = np.maximum((start / self.scale // factor - 1) * factor, 0).astype(int)
+        last = np.minimum((stop / self.scale // factor + 2) * factor, self.colours.size).astype(int)
+        read_size = np.ceil((last - first) / factor).astype(int)
+        patch = self.colours.read((*first, *last), tuple(read_size.tolist()))
+        if patch is None:
+            return None
+        reduction = read_size / (last - first)
+        offset = ((start + 0.5) / self.scale - first) * reduction - 0.5
+
+        def warp(pixels: NDArray, interpolation: int) -> NDArray:
+            return cv2.warpAffine(
+                pixels,
+                np.column_stack([np.diag(reduction / self.scale), offset]),
+                size.tolist(),
+                flags=interpolation | cv2.WARP_INVERSE_MAP,
+                borderMode=cv2.BORDER_REPLICATE,
+            )
+
+        pixels, ground = patch
+        if ground is not None:
+            ground = warp(ground.view(np.uint8), cv2.INTER_NEAREST).view(bool)
+        return Patch(warp(pixels, cv2.INTER_LINEAR), ground)
+
+    def whole(self) -> Pixels:
+        """All of it, with little memory beyond the result."""
+        width, height = self.size.tolist()
+        rows = max(int(STRIP_PIXELS / self.colours.size[0] * self.scale[1]), 1)
+        canvas = np.zeros((height, width, 3), np.uint8)
+        for y in range(0, height, rows):
+            if patch := self.read((0, y, width, min(y + rows, height))):
+                canvas[y : y + rows] = patch.pixels
+        return canvas
