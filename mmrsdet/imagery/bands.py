@@ -42,7 +42,7 @@ def choose_bands(raster: DatasetReader, wanted: Bands | None) -> Bands:
         return bands
     raise InputError(
         f"it does not say which bands are red, green and blue; it has {_list_bands(raster)}. "
-        "Choose with --bands, such as --bands 3 2 1"
+        "Choose with --bands, such as --bands 3 2 1 (in a config, give the dataset bands=[3, 2, 1])"
     )
 
 

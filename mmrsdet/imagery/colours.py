@@ -102,9 +102,9 @@ class Colours:
         if rendering.value_range:
             return np.tile(np.array(rendering.value_range, float)[:, None], len(values.bands))
         # Limits go with their bands, so those of training do not serve another choice.
-        if kind and kind.limits and rendering.bands in (None, kind.bands):
+        if kind and kind.limits and (rendering.bands is None or values.bands == kind.bands):
             limits = np.array(kind.limits)
-            if not is_in_other_units(self._sample(GLANCE_SIDE), limits):
+            if not (values.is_deep and is_in_other_units(self._sample(GLANCE_SIDE), limits)):
                 return limits
         if values.is_deep:
             return limits_of([self._sample(SAMPLE_SIDE)])
