@@ -54,7 +54,7 @@ def find_labels(truth: Truth, names: Sequence[str], ids: Sequence[Id] | None = N
             return found[rivals.index(id_)]
         return found[-1]
 
-    return list(map(find, names, ids or [None] * len(names)))  # type: ignore[arg-type]
+    return [find(name, ids[at] if ids else None) for at, name in enumerate(names)]
 
 
 def known_names(truth: Truth) -> list[str | None]:

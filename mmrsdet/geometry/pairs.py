@@ -4,6 +4,7 @@ The upright boxes around them go into a packed R-tree, so one search serves ever
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,13 +68,13 @@ def overlapping_pairs(
     min_shares: tuple[float | Floats, float | Floats] = (0, 0),
 ) -> Pairs:
     """All of `candidate_pairs` at once, sorted. Boxes that merely touch are among them."""
-    batches = [np.empty((2, 0), np.intp), *candidate_pairs(a, b, groups, min_shares)]
+    batches: list[Any] = [np.empty((2, 0), np.intp), *candidate_pairs(a, b, groups, min_shares)]
     rows_a, rows_b = np.concatenate(batches, axis=1)
     order = np.lexsort((rows_b, rows_a))
     return rows_a[order], rows_b[order]
 
 
-def _packing_order(xywh: Floats, group: NDArray[np.intp], sizes: NDArray[np.intp]) -> Rows:
+def _packing_order(xywh: Floats, group: NDArray[np.intp], sizes: NDArray[np.intp]) -> NDArray[np.intp]:
     """By group. In a large one, by scale, then in vertical slices, and down each slice."""
     order = np.argsort(group, kind="stable")
     if sizes.max() <= _WORTH_SORTING:

@@ -54,9 +54,9 @@ class Turn(NamedTuple):
         pixels = pixels.swapaxes(0, 1) if self.transpose else pixels
         return np.ascontiguousarray(np.flip(pixels, self.mirrored_axes(0, 1)))
 
-    def mirrored_axes(self, down: int, across: int) -> list[int]:
+    def mirrored_axes(self, down: int, across: int) -> tuple[int, ...]:
         """Which of an array's two axes to flip, once they are swapped."""
-        return [down] * self.mirror_y + [across] * self.mirror_x
+        return (down,) * self.mirror_y + (across,) * self.mirror_x
 
 
 # The first 2, 4 and 8 each form a group.

@@ -57,7 +57,7 @@ def truth_of_dataset(dataset: Any) -> Truth:
         whole = stamp(join(_with_shared_classes(truths)), " + ".join(str(t.split) for t in truths))
     if len(set(ids)) == len(ids):
         return whole
-    long_ids = []
+    long_ids: list[Id] = []
     for part, truth in zip(parts, truths, strict=True):
         records = list(_records_of(part))
         if hasattr(part, "truth"):
@@ -66,7 +66,7 @@ def truth_of_dataset(dataset: Any) -> Truth:
             records = [by_id[id_] for id_ in truth.image_ids]
         long_ids += map(long_id, records)
     once = sorted({id_: position for position, id_ in enumerate(long_ids)}.values())
-    return select_images(replace(whole, image_ids=list(long_ids), pictures={}), once)
+    return select_images(replace(whole, image_ids=long_ids, pictures={}), once)
 
 
 def long_id(record: Mapping[str, Any]) -> str:

@@ -79,7 +79,7 @@ def build_multi_view_detector(detector: str, **settings: Any) -> BaseDetector:
     if not isinstance(model, BaseDetector) or not hasattr(model, "test_cfg"):
         raise InputError(f"MultiViewDetector needs a detector with a test_cfg, not {detector!r}")
     if not isinstance(model, MultiView):
-        model.__class__ = _with_views(type(model))
+        model.__class__ = _with_views(model.__class__)  # type: ignore[arg-type]
     return model
 
 
