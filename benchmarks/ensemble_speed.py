@@ -3,11 +3,10 @@
 python benchmarks/ensemble_speed.py
 """
 
-import json
 import resource
+import subprocess
 import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -16,14 +15,32 @@ from statistics import median
 
 import numpy as np
 from ensemble_boxes import weighted_boxes_fusion
-from ensemble_peer import wbf
 
 from mmrsdet.annotations.arrays import Detections, Truth
 from mmrsdet.annotations.coco import read_truth, write_results
-from mmrsdet.cli import main as mmrsdet
 from mmrsdet.ensemble import Ensemble, fit_ensemble
 
 NAMES = ("a", "b", "c")
+# The peer has no command, so this is the script that its user would write.
+PEER_SCRIPT = """
+import collections, json, sys
+from ensemble_boxes import weighted_boxes_fusion
+out, *files = sys.argv[1:]
+images = collections.defaultdict(lambda: [[[] for _ in files] for _ in range(3)])
+for model, file in enumerate(files):
+    for entry in json.load(open(file)):
+        x, y, w, h = (number / 800 for number in entry["bbox"])
+        row = [x, y, x + w, y + h], entry["score"], entry["category_id"]
+        for column, value in zip(images[entry["image_id"]], row):
+            column[model].append(value)
+fused = []
+for image, columns in images.items():
+    boxes, scores, labels = weighted_boxes_fusion(*columns)
+    for (x1, y1, x2, y2), score, label in zip((800 * boxes).tolist(), scores.tolist(), labels):
+        box = [x1, y1, x2 - x1, y2 - y1]
+        fused.append(dict(image_id=image, category_id=int(label), bbox=box, score=score))
+json.dump(fused, open(out, "w"))
+"""
 
 
 def simulate(
@@ -80,28 +97,24 @@ def one_scene(rules: dict[str, Ensemble]) -> None:
     print(f"\nPeak memory of this process so far: {peak / 1e6:.0f} MB")
 
 
-def whole_files(images: int = 500) -> None:
-    """Files in, a file out. The peer has no command, so it is given the json module."""
+def whole_command(images: int) -> None:
+    """Each side is a fresh process, from files to a file, and they take turns."""
     truth, models = simulate(images, 100, 800)
     with tempfile.TemporaryDirectory() as folder:
-        paths = {name: Path(folder, f"{name}.json") for name in (*NAMES, "fused")}
+        paths = {name: str(Path(folder, f"{name}.json")) for name in (*NAMES, "fused")}
         for name in NAMES:
             write_results(paths[name], models[name], truth)
-        command = ["ensemble", "apply", "--out", str(paths["fused"])]
-        command += ["--weights", *(f"{name}=1" for name in NAMES)]
-        command += ["--results", *(f"{name}={paths[name]}" for name in NAMES)]
-        start = time.perf_counter()
-        mmrsdet(command)
-        middle = time.perf_counter()
-        for name in NAMES:
-            json.loads(paths[name].read_text())
-        wbf(list(models.values()))
-        end = time.perf_counter()
-    print(
-        f"{images} images of 3 x 100 boxes, from files: apply {middle - start:.2f} s, "
-        f"ensemble-boxes {end - middle:.2f} s"
-    )
-    print(f"Fitting on them: {seconds(partial(fit_ensemble, truth, models), 1):.1f} s")
+        ours = ["-m", "mmrsdet", "ensemble", "apply", "--out", paths["fused"]]
+        ours += ["--weights", *(f"{name}=1" for name in NAMES)]
+        ours += ["--results", *(f"{name}={paths[name]}" for name in NAMES)]
+        peer = ["-c", PEER_SCRIPT, paths["fused"], *(paths[name] for name in NAMES)]
+        launches = [
+            partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
+            for words in (peer, ours)
+        ]
+        turns = [[timeit.timeit(launch, number=1) for launch in launches] for _ in range(3)]
+    theirs, own = np.median(turns, axis=0)
+    print(f"| {images:,} images | {theirs:.2f} s | {own:.2f} s ({theirs / own:.1f}x) |")
 
 
 def main() -> None:
@@ -110,7 +123,9 @@ def main() -> None:
     for boxes in (100, 1000):
         one_image(boxes, rules)
     one_scene(rules)
-    whole_files()
+    print("\n| The whole command | ensemble-boxes | ensemble apply |\n|---|---|---|")
+    for images in (50, 500, 5000):
+        whole_command(images)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-fit-images",
         action="store_true",
-        help="score an ensemble on images that it was fitted on",
+        help="score on images that the model was trained or fitted on",
     )
     table = parser.add_argument_group("table")
     table.add_argument("--format", choices=["text", "markdown", "csv", "latex"], default="text")
@@ -71,16 +71,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     files = _name_files(arguments.results)
-    _check(arguments, [arguments.truth, *files.values()])
+    _check(arguments)
     with without_collection():
         truth, models = _read_while_numba_starts(arguments, files)
 
     from mmrsdet.scoring import compare, report
 
+    images: dict[int, Path] = {}
     if arguments.images:
         from mmrsdet.scoring.pictures import choose_images, save_pictures
 
         images = choose_images(truth, arguments.images, arguments.draw)
+    _protect_inputs(arguments, files, truth, images)
     comparison = compare(
         truth,
         models,
@@ -125,14 +127,29 @@ def _name_files(items: list[str]) -> dict[str, Path]:
     return files
 
 
-def _check(arguments: argparse.Namespace, inputs: list[Path]) -> None:
+def _check(arguments: argparse.Namespace) -> None:
     if arguments.images and not arguments.plots:
         raise InputError("--images needs --plots, the folder for the pictures.")
     if arguments.draw and not arguments.images:
         raise InputError("--draw needs --images, the folder that holds them.")
     if not 0 <= arguments.resamples <= _MOST_RESAMPLES or arguments.seed < 0:
         raise InputError(f"Give --resamples from 0 to {_MOST_RESAMPLES}, and --seed from 0.")
-    refuse_overwriting([arguments.out], inputs)
+
+
+def _protect_inputs(
+    arguments: argparse.Namespace, files: dict[str, Path], truth: "Truth", drawn: dict[int, Path]
+) -> None:
+    outputs, inputs = [arguments.out], [arguments.truth, *files.values()]
+    if arguments.plots:
+        from mmrsdet.scoring.figures import figure_paths
+
+        outputs += figure_paths(len(truth.classes), arguments.plots)
+    if arguments.images:
+        from mmrsdet.scoring.pictures import picture_paths
+
+        outputs += picture_paths(truth, files, drawn, arguments.plots / "images")
+        inputs += [arguments.images / file.replace("\\", "/") for file in truth.image_files]
+    refuse_overwriting(outputs, inputs)
 
 
 def _read_while_numba_starts(

@@ -15,7 +15,7 @@ Pairs = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 _PAIRS_A_BATCH = 1 << 15
 # In a smaller group, sorting by place costs more than it saves.
-_WORTH_SORTING = 64
+_WORTH_SORTING = 128
 # So that rounding loses no pair.
 _SLACK = 1 - 1e-6
 
@@ -74,7 +74,9 @@ def overlapping_pairs(
     return rows_a[order], rows_b[order]
 
 
-def _packing_order(xywh: Floats, group: NDArray[np.intp], sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+def _packing_order(
+    xywh: Floats, group: NDArray[np.intp], sizes: NDArray[np.intp]
+) -> NDArray[np.intp]:
     """By group. In a large one, by scale, then in vertical slices, and down each slice."""
     order = np.argsort(group, kind="stable")
     if sizes.max() <= _WORTH_SORTING:

@@ -17,6 +17,8 @@ from mmrsdet.scoring.scores import Scores
 
 _WIDTH_INCHES = 7.0
 _CLASSES_A_PAGE = 20
+_BY_THRESHOLD = "ap_by_threshold"
+_SUFFIXES = (".pdf", ".png")
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
@@ -50,10 +52,20 @@ def save_figures(models: Mapping[str, Scores], folder: StrPath) -> list[Path]:
     written = save_threshold_figure(metrics, conditions(first), folder)
     with matplotlib.rc_context(_STYLE):
         for page, start in enumerate(range(0, len(labels), _CLASSES_A_PAGE), 1):
-            name = "precision_recall" + (f"_{page}" if page > 1 else "")
             figure = _precision_recall(models, labels[start : start + _CLASSES_A_PAGE])
-            written += _save(figure, list(models), conditions(first), Path(folder, name))
+            written += _save(figure, list(models), conditions(first), _page(folder, page))
     return written
+
+
+def figure_paths(classes: int, folder: StrPath) -> list[Path]:
+    """All that `save_figures` may write for so many classes."""
+    pages = range(1, math.ceil(classes / _CLASSES_A_PAGE) + 1)
+    stems = [Path(folder, _BY_THRESHOLD), *(_page(folder, page) for page in pages)]
+    return [stem.with_suffix(suffix) for stem in stems for suffix in _SUFFIXES]
+
+
+def _page(folder: StrPath, page: int) -> Path:
+    return Path(folder, "precision_recall" + (f"_{page}" if page > 1 else ""))
 
 
 def save_threshold_figure(
@@ -71,12 +83,12 @@ def save_threshold_figure(
                 axes.plot(THRESHOLDS, ap, marker=marker, clip_on=False, **_line(model))
             axes.set(xlabel=f"{OVERLAP_NAMES[overlap]} threshold", ylabel="AP (%)")
             axes.set(xticks=THRESHOLDS, xlim=(0.49, 0.96), ylim=(0, 100))
-        return _save(figure, list(models), footnote, Path(folder, "ap_by_threshold"))
+        return _save(figure, list(models), footnote, Path(folder, _BY_THRESHOLD))
 
 
 def _save(figure: Figure, names: list[str], footnote: str, stem: Path) -> list[Path]:
     _add_legend_and_footnote(figure, names, footnote)
-    written = [stem.with_suffix(suffix) for suffix in (".pdf", ".png")]
+    written = [stem.with_suffix(suffix) for suffix in _SUFFIXES]
     for destination in written:
         with atomic_path(destination) as path:
             figure.savefig(path, dpi=300, bbox_inches="tight")

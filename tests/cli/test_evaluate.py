@@ -84,6 +84,19 @@ def test_mistakes_get_one_message(line, message):
         run(line)
 
 
+@pytest.mark.parametrize("output", ["precision_recall.png", "images/0-1-r.png", "report.json"])
+@pytest.mark.parametrize("source", ["truth.json", "good/r.json", "3.png"])
+def test_no_output_replaces_an_input(output, source):
+    for name in ("0.png", "3.png"):
+        Image.new("RGB", (100, 40)).save(name)
+    Path("p/images").mkdir(parents=True)
+    Path(source).rename(f"p/{output}")
+    Path(source).symlink_to(Path(f"p/{output}").resolve())
+    with pytest.raises(SystemExit, match="one of the inputs"):
+        run("good/r.json --plots p --images . --draw 0 --out p/report.json")
+    assert len([path for path in Path("p").rglob("*") if path.is_file()]) == 1
+
+
 def test_the_command_imports_no_torch():
     script = (
         "import sys; from mmrsdet.cli import main; main(['evaluate', 'truth.json', 'good/r.json']);"
