@@ -1,5 +1,8 @@
 """Detectors cut down in width, and one step of each on a small batch."""
 
+import copy
+from functools import cache
+
 import torch
 from mmdet.models import EmbeddingRPNHead
 from mmdet.registry import MODELS
@@ -7,7 +10,8 @@ from mmdet.testing import demo_mm_inputs
 from mmengine.registry import init_default_scope
 
 import mmrsdet.plugin  # noqa: F401
-from mmrsdet.engine.config import read_config, sections, skip_pretrained_weights
+from mmrsdet.engine.config import read_config, skip_pretrained_weights
+from mmrsdet.settings.tree import sections
 
 # Settings that mmdet's configs leave at their defaults.
 _DEFAULTS = {
@@ -36,10 +40,12 @@ SHIPPED = [
     "ssd_r50_nwpu",
     "cascade-mlff-igiou_convnext_dior",
 ]
+_read_once = cache(read_config)
 
 
 def narrow_config(name, settings=None):
-    config = read_config(name, settings or {})
+    config = copy.deepcopy(_read_once(name))
+    config.merge_from_dict(settings or {})
     skip_pretrained_weights(config)
     factor = 4 if config.model.backbone.get("depth") == 18 else 16
     widths = ("channels", "channel", "dims", "num_feats")

@@ -1,8 +1,36 @@
+import contextlib
+import functools
+
 import pytest
 import torch
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+from tests.simulated_cuda import A100, simulated_cuda
+
+HAS_GPU = torch.cuda.is_available()
+# Every such test has "cuda" in its name, so that `pytest -k cuda` runs them all.
+needs_cuda = pytest.mark.skipif(not torch.version.cuda, reason="torch was built without CUDA")
+needs_simulator = pytest.mark.skipif(
+    HAS_GPU or not torch.version.cuda, reason="needs a CUDA build of torch, and no GPU"
+)
+
+
+def cuda(capability=A100):
+    """A context in which "cuda" is the machine's GPU, or else a simulated one. TF32 is off."""
+    return (
+        torch.backends.cudnn.flags(True, allow_tf32=False)
+        if HAS_GPU
+        else simulated_cuda(capability)
+    )
+
+
+def on_each_device(test):
+    @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+    @functools.wraps(test)
+    def on_device(**arguments):
+        with cuda() if arguments["device"] == "cuda" else contextlib.nullcontext():
+            test(**arguments)
+
+    return on_device
 
 
 def random_boxes(count, extent, seed=0, largest=None):

@@ -4,8 +4,8 @@ import copy
 
 from mmengine.config import Config
 
-from mmrsdet.engine.config import sections
 from mmrsdet.errors import InputError
+from mmrsdet.settings.tree import sections
 
 
 def stock_config(config: Config) -> Config:

@@ -7,8 +7,9 @@ from mmdet.testing import demo_mm_inputs
 from mmengine.registry import init_default_scope
 
 from mmrsdet.compat import operators
-from mmrsdet.engine.config import read_config, sections, skip_pretrained_weights
+from mmrsdet.engine.config import read_config, skip_pretrained_weights
 from mmrsdet.engine.stock import stock_config
+from mmrsdet.settings.tree import sections
 from tests.tensors import on_each_device
 
 NARROW_R50 = {
@@ -60,14 +61,9 @@ def detections(model):
     return found.bboxes, found.scores
 
 
-@pytest.fixture
-def exact_cuda(monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-
-
 @on_each_device
 @pytest.mark.parametrize("name", ["fpn_r50_nwpu", "fpn-mlff-igiou_r50_nwpu"])
-def test_fp32_losses_gradients_and_detections_equal_stock(name, device, exact_cuda):
+def test_fp32_losses_gradients_and_detections_equal_stock(name, device):
     fast, stock = fast_and_stock(name, device=device)
     (losses, gradients), (stock_losses, stock_gradients) = map(losses_and_gradients, (fast, stock))
     torch.testing.assert_close(losses, stock_losses, atol=1e-5, rtol=1e-5)
