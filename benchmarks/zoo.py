@@ -2,13 +2,14 @@
 
     python -m benchmarks.zoo
 
-A table replaces what stands between `<!-- NAME -->` and `<!-- end -->`. A record counts only while
-its config is the one that ships.
+A table replaces what stands between `<!-- NAME -->` and `<!-- end -->`. A row shows the newest runs
+of its config, and is marked if the config has changed since.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,8 @@ from scipy import stats
 from mmrsdet.engine.config import read_config
 from mmrsdet.files import write_atomically
 from mmrsdet.scoring.report import percent
-from mmrsdet.sweeps.plan import portable
 from mmrsdet.sweeps.records import RECORD, Record, read_record
+from mmrsdet.sweeps.settings import settings_that_matter
 from mmrsdet.sweeps.summary import mean_and_spread, summary_table, values_of
 from mmrsdet.tables import Table
 
@@ -66,19 +67,37 @@ CLAIMS = {
     "Both beat the baseline": ("fpn-mlff-igiou", "fpn"),
 }
 
-Runs = Mapping[str, list[Record]]
+CHANGED = " †"
+CHANGED_NOTE = "† The config has changed since these runs; their records hold the settings."
 
 
-def records_of(config: Path) -> list[Record]:
-    found = map(
-        read_record, (p.parent for p in ROOT.glob(f"benchmarks/**/{config.stem}/*/{RECORD}"))
-    )
-    current = [
-        record
-        for record in found
-        if record.config == portable(read_config(config, {"randomness.seed": record.seed}))
-    ]
-    return sorted(current, key=lambda record: record.seed)
+class Row(list[Record]):
+    """The seeds of one config."""
+
+    has_changed = False
+
+
+Runs = Mapping[str, Row]
+
+
+def records_of(config: Path) -> Row:
+    """The runs with the newest run's settings and data, and of those the newest of each seed."""
+    folders = (path.parent for path in ROOT.glob(f"benchmarks/**/{config.stem}/*/{RECORD}"))
+    found = sorted(map(read_record, folders), key=lambda record: record.date or "")
+    if not found:
+        return Row()
+    kind = attrgetter("settings", "train_split", "test_split")
+    by_seed = {record.seed: record for record in found if kind(record) == kind(found[-1])}
+    row = Row(by_seed[seed] for seed in sorted(by_seed))
+    then, now = map(settings_that_matter, (found[-1].settings, read_config(config).to_dict()))
+    row.has_changed = then != now
+    return row
+
+
+def marked(table: Table, runs: Runs) -> Table:
+    changed = {name for name, row in runs.items() if row.has_changed}
+    rows = [[name + CHANGED * (name in changed), *cells] for name, *cells in table.rows]
+    return replace(table, rows=rows, notes=[*table.notes, *[CHANGED_NOTE] * bool(changed)])
 
 
 def folder_table(runs: Runs) -> Table:
@@ -99,7 +118,7 @@ def folder_table(runs: Runs) -> Table:
     header = ["Config", "Seeds", "mAP", "AP50", "Qian et al.'s mAP / AP50"]
     shown = [0, *(column for column in range(1, 5) if any(row[column] for row in rows))]
     header, *rows = ([row[column] for column in shown] for row in (header, *rows))
-    return Table(header, rows)
+    return marked(Table(header, rows), runs)
 
 
 def claims_table(arms: Runs) -> Table:
@@ -166,11 +185,22 @@ def results_table(runs: Runs) -> Table:
         return Table(["Config", "Seeds"], [[name, "not trained"] for name in runs])
     table = summary_table(trained, next(iter(trained)))
     hardware = dict.fromkeys(record.hardware for records in trained.values() for record in records)
-    return replace(table, notes=[*table.notes[:2], f"Minutes are on: {'; '.join(hardware)}."])
+    commits = [
+        " ".join(dict.fromkeys(record.commit or record.versions["mmrsdet"] for record in records))
+        for records in trained.values()
+    ]
+    return marked(
+        Table(
+            [*table.header, "Commits"],
+            [[*row, cell] for row, cell in zip(table.rows, commits, strict=True)],
+            [*table.notes[:2], f"Minutes are on: {'; '.join(hardware)}."],
+        ),
+        runs,
+    )
 
 
 def generate() -> Iterator[tuple[Path, str]]:
-    everything: dict[str, list[Record]] = {}
+    everything: dict[str, Row] = {}
     metafiles = []
     for folder in sorted(ROOT.glob("configs/[!_]*/README.md")):
         configs = sorted(folder.parent.glob("*.py"), key=lambda path: path.stem.split("_")[::-1])

@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 from benchmarks import zoo
-from mmrsdet.engine.config import SHIPPED_CONFIGS
+from mmrsdet.engine.config import SHIPPED_CONFIGS, read_config
+from mmrsdet.sweeps.records import write_record
+from mmrsdet.sweeps.settings import settings_that_matter
 
 
 def test_the_tables_and_metafiles_are_those_of_the_records():
@@ -14,12 +16,26 @@ def test_the_tables_and_metafiles_are_those_of_the_records():
     assert not stale, "run python -m benchmarks.zoo"
 
 
-def test_a_record_of_an_edited_config_does_not_count(tmp_path):
+@pytest.mark.parametrize(
+    ("edit", "has_changed"),
+    [
+        ("train_dataloader = dict(num_workers=7)", False),
+        ("default_hooks = dict(checkpoint=dict(interval=3), logger=dict(interval=1))", False),
+        ("train_dataloader = dict(batch_size=7)", True),
+        ("load_from = 'a.pth'", True),
+    ],
+)
+def test_a_row_stays_and_is_marked_if_a_setting_that_matters_has_changed(
+    tmp_path, monkeypatch, edit, has_changed
+):
     shipped = SHIPPED_CONFIGS / "ablation/fpn_small_nwpu.py"
-    (edited := tmp_path / shipped.name).write_text(
-        f"_base_ = {str(shipped)!r}\nload_from = 'a.pth'"
-    )
-    assert zoo.records_of(shipped) and not zoo.records_of(edited)
+    record = zoo.records_of(shipped)[0]
+    record.settings = settings_that_matter(read_config(shipped).to_dict())
+    write_record(tmp_path / "benchmarks" / shipped.stem / "seed0", record)
+    monkeypatch.setattr(zoo, "ROOT", tmp_path)
+    (edited := tmp_path / shipped.name).write_text(f"_base_ = {str(shipped)!r}\n{edit}")
+    (row,) = zoo.results_table({"fpn": zoo.records_of(edited)}).rows
+    assert row[0] == "fpn" + " †" * has_changed and row[-1] == record.commit
 
 
 @pytest.mark.parametrize(

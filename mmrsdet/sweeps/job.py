@@ -1,7 +1,7 @@
-"""One run of a sweep: `python -m mmrsdet.sweeps.job FOLDER` trains, tests and records."""
+"""One run of a sweep, which trains, tests and records."""
 
 import platform
-import sys
+from datetime import datetime, timezone
 from importlib import import_module
 from pathlib import Path
 
@@ -14,22 +14,33 @@ from mmrsdet.engine.config import giou_metrics_of, read_config
 from mmrsdet.engine.hooks import TRAINING_SECONDS
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.errors import InputError
-from mmrsdet.sweeps.plan import portable, splits_of
+from mmrsdet.sweeps.code import own_commit
+from mmrsdet.sweeps.plan import split_of
 from mmrsdet.sweeps.records import CONFIG, RECORD, Record, write_record
+from mmrsdet.sweeps.settings import settings_that_matter
 
 _PACKAGES = ("mmrsdet", "mmdet", "mmengine", "mmcv", "torch", "numpy", "numba")
 
 
 def finish_run(folder: Path) -> None:
-    planned = read_config(folder / CONFIG)
+    # Another sweep on the same folder may be doing this run.
+    with FileLock(folder / ".lock"):
+        if not (folder / RECORD).exists():
+            _train_and_record(folder)
+
+
+def _train_and_record(folder: Path) -> None:
+    planned, commit = read_config(folder / CONFIG), own_commit()
     config = read_config(planned, {"work_dir": str(folder), "resume": "auto"})
-    config.custom_hooks = [*config.get("custom_hooks", []), {"type": "TrainingTimeHook"}]
-    checkpoint = runs.train(read_config(config))
+    config.custom_hooks = [*(config.get("custom_hooks") or []), {"type": "TrainingTimeHook"}]
+    checkpoint = runs.train(config)
     if checkpoint is None:
         raise InputError("the config writes no checkpoint; keep default_hooks.checkpoint")
     giou_metrics_of(config)[0]["outfile"] = str(folder / "results.json")
-    metrics = runs.test(read_config(config), checkpoint)
-    train_split, test_split = splits_of(planned)
+    metrics = runs.test(config, checkpoint)
+    train_split, test_split = (
+        split_of(runs.build_dataset(planned, f"{part}_dataloader")) for part in ("train", "test")
+    )
     record = Record(
         seed=planned.randomness.seed,
         metrics={key: float(value) for key, value in metrics.items() if "iou/" in key},
@@ -42,7 +53,9 @@ def finish_run(folder: Path) -> None:
         versions={name: str(import_module(name).__version__) for name in _PACKAGES}
         | {"python": platform.python_version()},
         hardware=_hardware(),
-        config=portable(planned),
+        commit=commit,
+        date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        settings=settings_that_matter(planned.to_dict()),
     )
     write_record(folder, record)
 
@@ -52,14 +65,3 @@ def _hardware() -> str:
         return torch.cuda.get_device_name()
     features = torch.backends.cpu.get_cpu_capability()
     return f"{platform.machine()} CPU ({features}), {torch.get_num_threads()} threads"
-
-
-if __name__ == "__main__":
-    run_folder = Path(sys.argv[1])
-    # Another sweep on the same folder may be doing this run.
-    with FileLock(run_folder / ".lock"):
-        try:
-            if not (run_folder / RECORD).exists():
-                finish_run(run_folder)
-        except InputError as error:
-            sys.exit(f"error: {error}")

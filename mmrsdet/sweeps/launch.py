@@ -12,7 +12,7 @@ from mmrsdet.sweeps.records import LOG, Run
 
 def run_in_own_process(run: Run, device: str | None = None) -> None:
     environment = os.environ | ({} if device is None else {"CUDA_VISIBLE_DEVICES": device})
-    command = [sys.executable, "-m", "mmrsdet.sweeps.job", str(run.folder)]
+    command = [sys.executable, "-m", "mmrsdet.cli.sweep_job", str(run.folder)]
     with (run.folder / LOG).open("ab") as log:
         subprocess.run(command, stdout=log, stderr=log, env=environment, check=False)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,17 +11,18 @@ from typing import Any
 from mmengine.config import Config
 
 from mmrsdet.engine.config import (
-    DATALOADERS,
-    datasets_of,
     giou_metrics_of,
     read_config,
     set_data_root,
     starting_weights,
 )
-from mmrsdet.engine.leakage import image_digests
+from mmrsdet.engine.leakage import pixel_digest
 from mmrsdet.engine.runs import build_dataset
 from mmrsdet.errors import InputError
+from mmrsdet.settings.tree import DATALOADERS, own_imports
+from mmrsdet.sweeps.code import source_digest
 from mmrsdet.sweeps.records import Run, Split
+from mmrsdet.sweeps.settings import digest, settings_that_matter
 
 MOST_RUNS = 10_000
 
@@ -57,17 +57,24 @@ def plan(
     runs = {}
     # A grid's rows mostly share their data, and DIOR's labels take over a second to read.
     data = {name: repr([row.get(loader) for loader in DATALOADERS]) for name, row in rows.items()}
-    found = {key: splits_of(rows[name]) for key, name in {k: n for n, k in data.items()}.items()}
-    splits = {name: found[key] for name, key in data.items()}
+    found = {key: _data_of(rows[name]) for key, name in {k: n for n, k in data.items()}.items()}
     starts = {name: starting_weights(row) for name, row in rows.items()}
     contents = {source: _file_digest(source) for source in set().union(*starts.values())}
+    modules = {name: ("mmrsdet", *own_imports(row)) for name, row in rows.items()}
+    code = {names: source_digest(list(names)) for names in set(modules.values())}
+    identities = {
+        name: [
+            settings_that_matter(row.to_dict()),
+            found[data[name]],
+            [contents[source] for source in starts[name]],
+            code[modules[name]],
+        ]
+        for name, row in rows.items()
+    }
     for seed, (name, row) in itertools.product(dict.fromkeys(seeds), rows.items()):
-        config = read_config(row, {"randomness.seed": seed})
-        inputs = [split.fingerprint for split in splits[name]]
-        inputs += filter(None, map(contents.get, starts[name]))
-        identity = _digest([portable(config), inputs])
-        folder = work_dir / re.sub(r"[^\w.=-]+", "_", name)[:120] / f"seed{seed}-{identity}"
-        runs[Run(name, seed, folder)] = config
+        run = f"seed{seed}-{digest(identities[name])}"
+        folder = work_dir / re.sub(r"[^\w.=-]+", "_", name)[:120] / run
+        runs[Run(name, seed, folder)] = read_config(row, {"randomness.seed": seed})
     return runs
 
 
@@ -76,32 +83,24 @@ def as_text(config: Config) -> str:
     return Config(config.to_dict(), format_python_code=False).pretty_text
 
 
-def portable(config: Config) -> dict[str, Any]:
-    """The settings without this machine's folders, as JSON's types."""
-    settings = config.to_dict()
-    settings.pop("work_dir", None)
-    for name in DATALOADERS:
-        for dataset in datasets_of(settings.get(name)):
-            dataset.pop("data_root", None)
-    return json.loads(json.dumps(settings, default=repr))
+def split_of(dataset: Any) -> Split:
+    own = dataset.metainfo.get("fingerprint") if hasattr(dataset, "truth") else None
+    return Split(dataset.metainfo.get("split"), own or digest(_labels_of(dataset)))
 
 
-def splits_of(config: Config) -> list[Split]:
-    """The data that the config trains on, then the data that it tests on."""
-    splits = []
-    for loader in ("train_dataloader", "test_dataloader"):
-        dataset = build_dataset(config, loader)
-        name = dataset.metainfo.get("split")
-        own = dataset.metainfo.get("fingerprint") if hasattr(dataset, "truth") else None
-        splits.append(Split(name, own or _digest(image_digests(dataset))))
-    return splits
+def _labels_of(dataset: Any) -> list[Any]:
+    samples = map(dataset.get_data_info, range(len(dataset)))
+    return [repr(sample.get("instances")) for sample in samples]
+
+
+def _data_of(config: Config) -> list[list[str]]:
+    """The labels and the pixels of each dataset that a run reads."""
+    loaders = [name for name in DATALOADERS if name != "val_dataloader" or config.get(name)]
+    datasets = (build_dataset(config, loader) for loader in loaders)
+    return [[split_of(dataset).fingerprint, pixel_digest(dataset)] for dataset in datasets]
 
 
 def _file_digest(source: str) -> str | None:
     """A local file may be replaced under its name. Weights on a hub are known by name alone."""
     path = os.path.expanduser(source)
     return hashlib.sha256(Path(path).read_bytes()).hexdigest() if os.path.isfile(path) else None
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -8,14 +8,15 @@ import msgspec
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import write_atomically
+from mmrsdet.sweeps.settings import digest, settings_that_matter
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, CONFIG, LOG = "record.json", "config.py", "output.log"
 
 
 @dataclass(frozen=True)
 class Run:
-    """The folder's name holds a hash of the config and its inputs, so a change starts afresh."""
+    """The folder's name holds a hash of its settings, data and code, so a change starts afresh."""
 
     name: str
     seed: int
@@ -44,23 +45,38 @@ class Record(msgspec.Struct, kw_only=True):
     test_split: Split
     versions: dict[str, str]
     hardware: str
-    config: dict[str, Any]
-
-
-class _Header(msgspec.Struct):
-    format_version: int
+    # These two are unknown in version 1. An installed mmrsdet has no commit, only its version.
+    commit: str | None = None
+    date: str | None = None
+    # Stored once for all seeds of a row, beside their folders.
+    settings: dict[str, Any] = {}
 
 
 def write_record(folder: Path, record: Record) -> None:
-    write_atomically(folder / RECORD, msgspec.json.format(msgspec.json.encode(record), indent=1))
+    name = f"settings-{digest(record.settings)}.json"
+    write_atomically(folder.parent / name, _a_line_a_key(record.settings))
+    fields = msgspec.to_builtins(record) | {"format_version": FORMAT_VERSION, "settings": name}
+    write_atomically(folder / RECORD, _a_line_a_key(fields))
+
+
+def _a_line_a_key(fields: dict[str, Any]) -> bytes:
+    lines = (msgspec.json.encode({key: value})[1:-1] for key, value in fields.items())
+    return b"{\n" + b",\n".join(lines) + b"\n}\n"
 
 
 def read_record(folder: Path) -> Record:
+    """Its settings are empty if the folder was moved away from them."""
     path = folder / RECORD
-    content = path.read_bytes()
     try:
-        if msgspec.json.decode(content, type=_Header).format_version > FORMAT_VERSION:
+        fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+        version = msgspec.convert(fields.get("format_version"), int)
+        if version > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer mmrsdet; upgrade to read it")
-        return msgspec.json.decode(content, type=Record)
+        if version == 1:
+            settings = settings_that_matter(msgspec.convert(fields.get("config"), dict))
+        else:
+            shared = folder.parent / Path(msgspec.convert(fields.get("settings"), str)).name
+            settings = msgspec.json.decode(shared.read_bytes()) if shared.is_file() else {}
+        return msgspec.convert(fields | {"settings": settings}, Record)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is damaged ({error}); delete it and sweep again") from error

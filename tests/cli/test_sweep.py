@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from PIL import Image, ImageEnhance
 
 from mmrsdet.cli import main
 from mmrsdet.sweeps.records import read_record
@@ -33,7 +34,7 @@ def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(tmp_p
     (path,) = tmp_path.rglob("record.json")
     first = read_record(path.parent)
     assert first.test_split.name == "20-20-60/test" and first.training_seconds > 0
-    assert str(tmp_path) not in path.read_text()
+    assert str(tmp_path) not in path.read_text() + repr(first.settings)
     assert "fusion=concat" in (tmp_path / "my sweep/table.csv").read_text(encoding="utf-8")
     assert (tmp_path / "my sweep/ap_by_threshold.pdf").stat().st_size
 
@@ -51,6 +52,40 @@ def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(tmp_p
     assert states(capsys, tmp_path, *good, *faster, data="moved") == ["new"]
     write_scenes(tmp_path / "redrawn", 21, size=96, seed=1)
     assert states(capsys, tmp_path, *good, data="redrawn") == ["new"]
+
+
+def planned(capsys, config, folder, *more):
+    places = ["--work-dir", str(folder / "sweep"), "--data-root", str(folder / "data")]
+    main(["sweep", str(config), *places, "--dry-run", *more])
+    return capsys.readouterr().out.splitlines()[-1]
+
+
+def test_other_pixels_under_the_same_labels_make_a_new_run(tmp_path, capsys):
+    write_scenes(tmp_path / "data", 21, size=96)
+    before = planned(capsys, "fpn_small_nwpu", tmp_path)
+    idle = "--cfg-options", "train_dataloader.num_workers=3", "log_level=ERROR"
+    assert planned(capsys, "fpn_small_nwpu", tmp_path, *idle) == before
+    image = tmp_path / "data/positive image set/007.jpg"
+    ImageEnhance.Brightness(Image.open(image)).enhance(0.9).save(image)
+    assert planned(capsys, "fpn_small_nwpu", tmp_path) != before
+
+
+def test_an_edit_of_the_users_code_makes_a_new_run(tmp_path, capsys, monkeypatch):
+    write_scenes(tmp_path / "data", 21, size=96)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_parts").mkdir()
+    files = {"my_parts/__init__.py": "", "my_parts/loss.py": "import my_tools", "my_tools.py": ""}
+    for name, text in (files | {"unrelated.py": ""}).items():
+        (tmp_path / name).write_text(text)
+    (config := tmp_path / "own.py").write_text(
+        "_base_ = 'mmrsdet::ablation/fpn_small_nwpu.py'\n"
+        "custom_imports = dict(imports=['mmrsdet.plugin', 'my_parts.loss'])"
+    )
+    plans = [planned(capsys, config, tmp_path)]
+    for name in ("unrelated.py", *files):
+        (tmp_path / name).write_text(files.get(name, "") + "\nWEIGHT = 2")
+        plans.append(planned(capsys, config, tmp_path))
+    assert plans[0] == plans[1] and len(set(plans)) == 4
 
 
 @pytest.mark.parametrize("key", ["load_from", "model.backbone.init_cfg.checkpoint"])

@@ -1,12 +1,13 @@
 import pytest
 
 from mmrsdet.errors import InputError
-from mmrsdet.sweeps.records import RECORD, Record, Split, read_record
+from mmrsdet.sweeps.records import RECORD, Record, Split, read_record, write_record
 from mmrsdet.sweeps.summary import summary_table
 
 VERSION_1 = """{"format_version": 1, "seed": 2, "metrics": {"iou/mAP": 0.5, "iou/mAP_small": null},
 "parameters": 1500000, "training_seconds": 90.0, "train_split": {"name": "a", "fingerprint": "1"},
-"test_split": {"name": "b", "fingerprint": "2"}, "versions": {}, "hardware": "CPU", "config": {}}"""
+"test_split": {"name": "b", "fingerprint": "2"}, "versions": {}, "hardware": "CPU",
+"config": {"work_dir": "w", "train_cfg": {"max_epochs": 3}}}"""
 
 
 def record(mean_ap, fingerprint="f"):
@@ -20,7 +21,6 @@ def record(mean_ap, fingerprint="f"):
         test_split=split,
         versions={},
         hardware="",
-        config={},
     )
 
 
@@ -44,10 +44,20 @@ def test_no_gain_is_given_when_the_baseline_failed():
 def test_a_version_1_record_opens(tmp_path):
     (tmp_path / RECORD).write_text(VERSION_1)
     assert read_record(tmp_path).metrics == {"iou/mAP": 0.5, "iou/mAP_small": None}
+    assert read_record(tmp_path).settings["train_cfg"] == {"max_epochs": 3}
+
+
+def test_the_seeds_of_a_row_store_their_settings_once(tmp_path):
+    records = [record(0.4), record(0.5)]
+    for seed, each in enumerate(records):
+        each.seed, each.commit, each.settings = seed, "abc1234", {"model": {"depth": 18}}
+        write_record(tmp_path / f"seed{seed}", each)
+    assert sum(path.read_text().count("depth") for path in tmp_path.rglob("*.json")) == 1
+    assert [read_record(tmp_path / f"seed{seed}") for seed in (0, 1)] == records
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format_version": 2}', "newer"), (VERSION_1[:50], "damaged")]
+    ("text", "message"), [('{"format_version": 3}', "newer"), (VERSION_1[:50], "damaged")]
 )
 def test_other_records_are_refused(tmp_path, text, message):
     (tmp_path / RECORD).write_text(text)
