@@ -5,6 +5,9 @@ custom_hooks = [
     dict(type="DivergenceHook"),
     dict(type="EpochSeedHook"),
     dict(type="TrainingImagesHook"),
+    dict(type="ZeroMomentumHook"),
+    dict(type="ClassCountHook"),
+    dict(type="SamePixelsHook"),
 ]
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=2))
 randomness = dict(seed=0)

@@ -1,6 +1,7 @@
 _base_ = "./nwpu.py"
 
-# Workers would only take cores from the network.
+# On a CPU, workers would only take cores from the network.
+gpu_num_workers = 4
 train_dataloader = dict(
     batch_size=1,
     num_workers=0,

@@ -1,7 +1,5 @@
 _base_ = ["../schedules/sgd_12e.py", "../runtime.py"]
 
 train_cfg = dict(max_epochs=24)
-param_scheduler = _base_.param_scheduler
-param_scheduler[1].milestones = [16, 22]
 # Two images a step make for rare, very large gradients in the one-stage models.
 optim_wrapper = dict(clip_grad=dict(max_norm=35))

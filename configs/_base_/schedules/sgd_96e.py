@@ -3,5 +3,3 @@
 _base_ = "./sgd_12e.py"
 
 train_cfg = dict(max_epochs=96)
-param_scheduler = _base_.param_scheduler
-param_scheduler[1].milestones = [64, 88]
