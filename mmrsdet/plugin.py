@@ -9,6 +9,7 @@ import mmrsdet.engine.ensemble_detector
 import mmrsdet.engine.hooks
 import mmrsdet.engine.leakage
 import mmrsdet.engine.outputs
+import mmrsdet.engine.same_pixels
 import mmrsdet.engine.schedules
 import mmrsdet.metrics
 import mmrsdet.models.adaptive_pooling_head

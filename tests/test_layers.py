@@ -15,7 +15,7 @@ REGISTRY = tuple(
 ABOVE_OPS = (*OPENMMLAB, *REGISTRY, "mmrsdet.compat", "mmrsdet.cli")
 FORBIDDEN = {
     **dict.fromkeys(
-        ("annotations", "geometry", "scoring", "ensemble", "scenes"),
+        ("annotations", "geometry", "imagery", "scoring", "ensemble", "scenes"),
         (*ABOVE_OPS, "torch", "torchvision", "mmrsdet.ops"),
     ),
     "ops": ABOVE_OPS,

@@ -66,3 +66,11 @@ def import_plugin() -> None:
     from mmrsdet.compat.log_noise import shorten_the_log
 
     shorten_the_log()
+
+
+def forbid_tf32() -> None:
+    """By default, recent GPUs round the inputs of a float32 convolution to 10 bits."""
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False

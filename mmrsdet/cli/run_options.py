@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
-from mmrsdet.cli.process import import_plugin
+from mmrsdet.cli.process import forbid_tf32, import_plugin
 from mmrsdet.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,15 +27,18 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or the name of a shipped one")
     add_config_options(parser)
     parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/CONFIG_NAME")
+    parser.add_argument(
+        "--bands", nargs="+", type=int, metavar="N", help="red, green and blue, or one band; from 1"
+    )
     parser.add_argument("--device", help="default: cuda where there is one, else cpu")
-    parser.add_argument("--fp32", action="store_true", help="do not use bfloat16")
+    parser.add_argument("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local-rank", "--local_rank", default="0", help=argparse.SUPPRESS)
 
 
 def configure(arguments: argparse.Namespace) -> "Config":
     import_plugin()
-    from mmrsdet.engine.config import force_fp32, read_config, set_data_root
+    from mmrsdet.engine.config import force_fp32, read_config, set_data_root, set_on_datasets
 
     os.environ.setdefault("LOCAL_RANK", arguments.local_rank)
     config = read_config(arguments.config, parse_settings(arguments.cfg_options))
@@ -44,8 +47,11 @@ def configure(arguments: argparse.Namespace) -> "Config":
         config.work_dir = arguments.work_dir
     if arguments.data_root:
         set_data_root(config, arguments.data_root)
+    if arguments.bands:
+        set_on_datasets(config, bands=arguments.bands)
     if arguments.fp32:
         force_fp32(config)
+        forbid_tf32()
     return config
 
 

@@ -2,8 +2,9 @@
 
 from importlib import import_module
 
-# mmdet's models import only after the first two.
+# mmdet's models import only after `operators`.
 for _name in (
+    "repeated_warning",
     "mmcv_version",
     "operators",
     "spawn",
@@ -11,5 +12,6 @@ for _name in (
     "inferencers",
     "shipped_bases",
     "distributed",
+    "loop_datasets",
 ):
     import_module(f"{__name__}.{_name}").repair()

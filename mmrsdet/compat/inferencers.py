@@ -14,13 +14,15 @@ from mmengine.infer import BaseInferencer
 from mmengine.runner.checkpoint import CheckpointLoader
 
 from mmrsdet.errors import InputError
-from mmrsdet.settings.fitting import fit_to_checkpoint
+from mmrsdet.settings.fitting import dataset_meta_of, fit_to_checkpoint
+from mmrsdet.settings.image_backend import read_as_trained
 from mmrsdet.settings.trusted import stored_config
 
 
 def _is_ours(config: Any) -> bool:
     """Other projects' configs keep mmdet's behaviour."""
-    return config.get("num_classes") == "auto" or config.model.get("type") == "FastDetector"
+    imports_us = "mmrsdet" in str(config.get("custom_imports"))
+    return imports_us or config.get("num_classes") == "auto" or "architecture" in config.model
 
 
 def _fit(config: Any, weights: Any) -> None:
@@ -35,7 +37,9 @@ def repair() -> None:
         if cfg:
             _fit(cfg, weights)
         elif weights is not None:
-            cfg.update(stored_config(CheckpointLoader.load_checkpoint(weights, "cpu"), weights))
+            checkpoint = CheckpointLoader.load_checkpoint(weights, "cpu")
+            cfg.update(stored_config(checkpoint, weights))
+            read_as_trained(cfg, dataset_meta_of(checkpoint))
             if "model" not in cfg:
                 raise InputError(f"the config in {weights} has no model; give the config file too")
         return initialise(self, cfg, weights, *args, **kwargs)

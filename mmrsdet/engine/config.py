@@ -88,10 +88,21 @@ def work_dir_of(config: Config) -> Path:
     return Path(config.get("work_dir") or Path("work_dirs", Path(config.filename or "run").stem))
 
 
-def set_data_root(config: Config, root: StrPath) -> None:
+def set_on_datasets(config: Config, **settings: Any) -> None:
     for name in DATALOADERS:
         for dataset in datasets_of(config.get(name)):
-            dataset["data_root"] = str(root)
+            dataset.update(settings)
+
+
+def set_data_root(config: Config, root: StrPath) -> None:
+    for name in DATALOADERS:
+        roots = {dataset.get("data_root") for dataset in datasets_of(config.get(name))}
+        if len(roots) > 1:
+            raise InputError(
+                f"{name} joins datasets from {len(roots)} folders, and --data-root would put one "
+                "in the place of all; give each its data_root in the config"
+            )
+    set_on_datasets(config, data_root=str(root))
 
 
 def force_fp32(config: Config) -> None:

@@ -23,7 +23,13 @@ from mmrsdet.settings.tree import type_name
 
 TRAINING_SECONDS = "training_seconds"
 # Hooks that keep a run from going wrong, and leave a sound run as it is.
-GUARDS = ("DivergenceHook", "TrainingImagesHook", "ZeroMomentumHook", "ClassCountHook")
+GUARDS = (
+    "DivergenceHook",
+    "TrainingImagesHook",
+    "ZeroMomentumHook",
+    "ClassCountHook",
+    "SamePixelsHook",
+)
 
 
 def add_guards(config: Config) -> None:

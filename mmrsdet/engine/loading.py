@@ -15,6 +15,7 @@ from mmrsdet.engine.mistakes import config_mistakes
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.settings.fitting import dataset_meta_of, fit_to_checkpoint
+from mmrsdet.settings.image_backend import read_as_trained
 
 
 def trained_detector(config: StrPath | Config, checkpoint: StrPath | None) -> Any:
@@ -32,6 +33,8 @@ def trained_detector(config: StrPath | Config, checkpoint: StrPath | None) -> An
         model.training_images = (saved.get("meta") or {}).get(leakage.META_KEY, [])
     elif getattr(model, "needs_checkpoint", True):
         raise InputError(f"{config.filename} needs trained weights; give a checkpoint")
+    else:
+        read_as_trained(config, model.dataset_meta)
     model.cfg = config
     return model.eval()
 

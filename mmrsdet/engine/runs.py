@@ -8,8 +8,8 @@ from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
 import mmrsdet.plugin  # noqa: F401
-from mmrsdet.annotations.names import plain
 from mmrsdet.compat.device import mmengine_on
+from mmrsdet.engine.classes import match_classes
 from mmrsdet.engine.config import read_config, skip_pretrained_weights, work_dir_of
 from mmrsdet.engine.devices import choose_device, feed
 from mmrsdet.engine.hooks import PretrainedBackboneHook, add_guards
@@ -28,7 +28,6 @@ def train(config: Config, device: str | None = None) -> Path | None:
     """Train, and return the last checkpoint. `config.resume` continues an earlier run."""
     config, chosen = _for_one_run(config, device)
     check_validation(config)
-    add_guards(config)
     with config_mistakes(config), mmengine_on(chosen):
         classes = build_dataset(config, "train_dataloader").metainfo["classes"]
         fit_class_count(config, classes, "the dataset")
@@ -68,12 +67,7 @@ def test(
         protect_inputs(config, checkpoint, dataset)
         classes = list(dataset.metainfo["classes"])
         model = trained_detector(config, checkpoint)
-        trained = model.dataset_meta.get("classes", classes)
-        if list(map(plain, trained)) != list(map(plain, classes)):
-            raise InputError(
-                f"the model was trained on the classes {list(trained)}, but the dataset has "
-                f"{classes}; test on data with the same classes, in the same order"
-            )
+        match_classes(config, model.dataset_meta.get("classes", classes), classes)
         if not allow_fit_images:
             refuse_training_images(dataset, getattr(model, "training_images", []))
         config.merge_from_dict({"load_from": None, "resume": False})
@@ -95,4 +89,5 @@ def _for_one_run(config: Config, device: str | None) -> tuple[Config, Any]:
         raise InputError(f"each process takes a device of its own; give --device {chosen.type}")
     config.work_dir = str(work_dir_of(config))
     feed(config, chosen)
+    add_guards(config)
     return config, chosen

@@ -16,7 +16,6 @@ from mmrsdet.annotations.arrays import Detections, Id, Truth, check_numbers
 from mmrsdet.annotations.coco import read_truth, write_results
 from mmrsdet.annotations.matching_classes import labels_in
 from mmrsdet.annotations.select import select_images, stamp
-from mmrsdet.compat import loop_datasets
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_overwriting
 from mmrsdet.metrics.truth import (
@@ -33,8 +32,6 @@ from mmrsdet.models.instances import to_detections
 from mmrsdet.scoring.fit_images import refuse_fit_images
 from mmrsdet.scoring.report import describe
 from mmrsdet.scoring.scores import score
-
-loop_datasets.repair()
 
 
 @METRICS.register_module()

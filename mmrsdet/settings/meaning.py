@@ -72,6 +72,8 @@ def _meaning(part: Any, path: str = "model") -> Iterator[tuple[str, Any]]:
 
 def _defaults(kind: str) -> dict[Any, Any]:
     """One config may spell out what the other leaves to the class."""
+    if kind == "RoIAlign":
+        return {"aligned": True, "pool_mode": "avg"}
     # Not `get`, which would import a name that a stranger's checkpoint gives.
     found = MODELS.module_dict.get(kind) or TASK_UTILS.module_dict.get(kind)
     return {

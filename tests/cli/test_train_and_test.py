@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.cli import main
+from mmrsdet.engine import runs
+from mmrsdet.engine.config import read_config, set_data_root
+from mmrsdet.errors import InputError
 from tests.runs import CHECKOUT, CONFIG, options, saved
 
 
@@ -40,6 +44,12 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(scenes, tmp
         ("model.neck.type=FNP", "FNP is not in"),
         ("model.neck.chanels=3", "chanels"),
         ("model.precision=half", "choose from auto"),
+        ("trian_cfg.max_epochs=3", "did you mean train_cfg"),
+        ("data_root=elsewhere", "no effect.*use --data-root"),
+        ("num_classes=3", "takes only `auto`"),
+        ("train_cfg.val_interval=1", "val_interval would have no effect.*no val_dataloader"),
+        ("default_hooks.checkpoint.save_best=auto", "save_best would have no effect"),
+        ("val_cfg.type=ValLoop", "no val_dataloader or val_evaluator"),
         ("no_value", "write KEY=VALUE"),
     ],
 )
@@ -117,3 +127,14 @@ def test_options_may_stand_between_the_config_and_the_checkpoint(scenes, trained
     results = tmp_path / "results.json"
     main(["test", CONFIG, "--out", str(results), str(trained), *options(scenes, tmp_path)])
     assert json.loads(results.read_text())
+
+
+def test_classes_in_another_order_are_scored_by_name(scenes, trained, tmp_path):
+    config = read_config(CONFIG, {"work_dir": str(tmp_path)})
+    set_data_root(config, scenes)
+    expected = runs.test(config, trained)
+    config.test_dataloader.dataset.metainfo = dict(classes=NWPU.CLASSES[::-1])
+    assert runs.test(config, trained) == pytest.approx(expected, nan_ok=True)
+    config.default_hooks.visualization.draw = True
+    with pytest.raises(InputError, match="need the same order"):
+        runs.test(config, trained)

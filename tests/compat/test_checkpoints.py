@@ -80,6 +80,20 @@ def test_a_truncated_file_and_a_newer_format_are_refused(tmp_path):
         load(path)
 
 
+def test_a_devices_fault_is_not_blamed_on_the_file(tmp_path):
+    torch.save({"state_dict": {"weight": torch.ones(1)}}, tmp_path / "a.pth")
+    with pytest.raises(InputError, match="is whole, but cannot be put on cuda:99"):
+        CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"), "cuda:99")
+
+
+def test_code_in_the_old_format_is_refused_too(tmp_path):
+    hostile = {"meta": MakesAFolder(tmp_path / "made")}
+    torch.save(hostile, tmp_path / "a.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(InputError, match="would run code"):
+        load(tmp_path / "a.pth")
+    assert not (tmp_path / "made").exists()
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "a.pth"
     write_checkpoint(as_mmengine_builds_it(), str(path))

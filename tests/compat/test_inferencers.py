@@ -1,6 +1,6 @@
 import pytest
 import torch
-from mmdet.apis import DetInferencer
+from mmdet.apis import DetInferencer, init_detector
 from mmengine.config import Config
 
 from mmrsdet.engine.config import SHIPPED_CONFIGS, read_config
@@ -66,3 +66,22 @@ def test_the_inferencer_needs_only_the_weights_and_never_runs_their_config(
         DetInferencer(weights=path)
     assert DetInferencer(str(CONFIG_FILE), path)(image)["predictions"] == expected
     assert not (tmp_path / "made").exists()
+
+
+def test_auto_sizes_the_heads_under_mmdets_loaders(trained, tmp_path):
+    (config := tmp_path / "own.py").write_text(
+        f"_base_ = {str(CONFIG_FILE)!r}\nnum_classes = 'auto'\n"
+        "model = dict(roi_head=dict(bbox_head=dict(num_classes=80)))"
+    )
+    weight = saved(trained)["state_dict"]["roi_head.bbox_head.fc_cls.weight"]
+    for model in (
+        init_detector(config, str(trained), device="cpu"),
+        DetInferencer(str(config), str(trained), device="cpu").model,
+    ):
+        assert torch.equal(model.roi_head.bbox_head.fc_cls.weight, weight)
+
+
+def test_mmdets_loader_refuses_other_coders_too(trained):
+    other = {"model.roi_head.bbox_head.bbox_coder.target_stds": [1, 1, 1, 1]}
+    with pytest.raises(InputError, match="target_stds"):
+        init_detector(CONFIG_FILE, str(trained), device="cpu", cfg_options=other)

@@ -6,8 +6,11 @@ import subprocess
 import sys
 
 import pytest
+import torch
+from mmengine.runner.checkpoint import CheckpointLoader
 
 from mmrsdet.cli import main
+from mmrsdet.engine import resuming
 from tests.runs import CONFIG, assert_same_weights, options, saved
 
 KILLED_MID_CHECKPOINT = """
@@ -22,6 +25,12 @@ def save_half_and_die(checkpoint, file):
         os.kill(os.getpid(), signal.SIGKILL)
 torch.save = save_half_and_die
 main(sys.argv[1:])
+"""
+HOLDS_THE_LOCK = """
+import sys, filelock
+with filelock.FileLock(sys.argv[1]):
+    print(flush=True)
+    input()
 """
 
 
@@ -77,6 +86,48 @@ def test_a_checkpoint_that_was_copied_in_part_is_passed_over(scenes, trained, br
     os.truncate(shutil.copy(trained, broken_off), 100_000)
     resume(scenes, broken_off)
     assert_same_weights(broken_off / "epoch_2.pth", trained)
+
+
+def test_a_run_that_is_resumed_for_longer_follows_the_longer_schedule(scenes, trained, tmp_path):
+    def rate(folder):
+        return saved(tmp_path / folder / "epoch_3.pth")["optimizer"]["param_groups"][0]["lr"]
+
+    (tmp_path / "longer").mkdir()
+    shutil.copy(trained, tmp_path / "longer")
+    for folder in ("longer", "unbroken"):
+        resume(scenes, tmp_path / folder, "train_cfg.max_epochs=4")
+    assert rate("longer") == pytest.approx(rate("unbroken")) and rate("longer") > 1e-4
+
+
+def test_resuming_from_a_file_never_replaces_another_runs_checkpoints(scenes, trained, broken_off):
+    with pytest.raises(SystemExit, match="would replace"):
+        main(["train", CONFIG, "--resume", str(trained), *options(scenes, broken_off)])
+
+
+def test_resuming_under_other_coders_is_refused(scenes, broken_off):
+    with pytest.raises(SystemExit, match=r"trained with.*target_stds"):
+        resume(scenes, broken_off, "model.rpn_head.bbox_coder.target_stds=[2,2,2,2]")
+
+
+def test_resuming_never_runs_the_config_text_of_mmdetection_2(scenes, broken_off):
+    checkpoint = saved(path := broken_off / "epoch_1.pth")
+    checkpoint["meta"]["config"] = text = f"open({str(broken_off / 'made')!r}, 'w').close()"
+    torch.save(checkpoint, path)
+    assert CheckpointLoader.load_checkpoint(str(path))["meta"]["config"] == text
+    resume(scenes, broken_off)
+    assert not (broken_off / "made").exists()
+
+
+def test_a_folder_takes_one_run_at_a_time_and_a_kill_frees_it(scenes, broken_off, monkeypatch):
+    monkeypatch.setattr(resuming, "LOCK_SECONDS", 0)
+    command = [sys.executable, "-c", HOLDS_THE_LOCK, broken_off / ".training.lock"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with pytest.raises(SystemExit, match="another run is training"):
+            resume(scenes, broken_off)
+        other.kill()
+    resume(scenes, broken_off)
+    assert (broken_off / "epoch_2.pth").exists()
 
 
 def test_resuming_with_another_batch_is_refused(scenes, broken_off):
