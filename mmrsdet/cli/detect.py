@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from mmrsdet.cli.process import import_plugin
+from mmrsdet.cli.process import forbid_tf32, import_plugin
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.options import SceneOptions
 
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", required=True, help="a config file, or the name of a shipped one")
     add("--checkpoint", metavar="FILE", help="trained weights; an ensemble needs none")
     add("--device", help="default: cuda where there is one, else cpu")
-    add("--fp32", action="store_true", help="do not use bfloat16")
+    add("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
     add("--local-rank", "--local_rank", help=argparse.SUPPRESS)
 
     add = parser.add_argument_group("output").add_argument
@@ -82,6 +82,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     # Only now, so that a mistyped path does not wait for torch.
     import_plugin()
+    if arguments.fp32:
+        forbid_tf32()
     from mmrsdet.engine.scene_detector import run_batch
 
     report = run_batch(

@@ -112,7 +112,7 @@ def _by_control_points(points: list[GroundControlPoint], crs: CRS | None, pixels
     if crs is None or not (period := _period(crs)):
         return fitted(places)
     joined = _joined(places, period)
-    if crs.is_geographic and (polar := _polar_crs(joined * 360 / period)):
+    if period == 360 and (polar := _polar_crs(joined)):
         flat = fitted(_transformed(places, WGS84, polar))
         return _wrapped(_transformed(flat, polar, WGS84), period)
     # A map of the whole world also has points at both ends, and they are far apart.

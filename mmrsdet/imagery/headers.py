@@ -84,8 +84,9 @@ def _tags(file: StrPath) -> Image.Exif | TiffImagePlugin.ImageFileDirectory_v2:
     start, exif = _start_of(file), Image.Exif()
     if re.match(_TIFF, start):
         # The tags alone, for Pillow opens few of the layouts that GeoTIFFs have.
-        is_big = b"+" in start[:4]
-        tags = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if is_big else 8])
+        # It knows a BigTIFF only by the little-endian signature.
+        header = b"II+\0" + start[4:16] if b"+" in start[:4] else start[:8]
+        tags = TiffImagePlugin.ImageFileDirectory_v2(header, prefix=start[:2])
         with open(file, "rb") as stream:
             stream.seek(tags.next)
             tags.load(stream)

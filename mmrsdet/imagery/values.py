@@ -10,7 +10,6 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.io import DatasetReader
 from rasterio.windows import Window as RasterWindow
 
-from mmrsdet.errors import InputError
 from mmrsdet.imagery.bands import Bands
 
 Mask = NDArray[np.bool_]
@@ -112,5 +111,5 @@ class Values:
         flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
         pixels = cv2.imdecode(np.fromfile(raster.name, np.uint8), flags)
         if pixels is None:
-            raise InputError("it is damaged or cut short; copy it again")
+            raise OSError("it is damaged or cut short")
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)

@@ -56,7 +56,9 @@ def small_copy(file: StrPath, longest_side: int, rendering: Rendering = AS_IT_IS
             return cv2.cvtColor(_shrunk(pixels, size, longest_side), cv2.COLOR_BGR2RGB)
     with opened(file, rendering) as raster, block_cache(raster, np.array([raster.width, 1024])):
         colours = _any_colours(raster, rendering)
-        pixels = Resampled.within(colours, max(longest_side, 2048)).whole()
+        # GDAL averages by a whole factor, and leaves the rest to OpenCV.
+        factor = max(colours.size.max() // min(8 * longest_side, max(longest_side, 2048)), 1)
+        pixels = Resampled(colours, 1 / factor).whole()
         return _shrunk(pixels, tuple(colours.size.tolist()), longest_side)
 
 

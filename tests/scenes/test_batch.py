@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+import rasterio.shutil
 
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.batch import Batch, Ranks
@@ -128,6 +129,41 @@ def test_a_preview_never_replaces_its_scene(tmp_path, out):
     scene = write_raster(tmp_path / "scene.png", paint((99, 99), []), "PNG")
     with pytest.raises(InputError, match="is one of the inputs"):
         Batch([scene], out, preview=scene, overwrite=True)
+
+
+@pytest.mark.parametrize("link", [None, "symlink_to", "hardlink_to"])
+@pytest.mark.parametrize("victim", ["source.png", "source.pgw", "weights.png", "truth.json"])
+def test_no_output_replaces_an_input_by_any_link(tmp_path, victim, link):
+    write_raster(tmp_path / "source.png", paint((99, 99), []), "PNG")
+    (tmp_path / "source.pgw").write_text("2\n0\n0\n-2\n1001\n4999\n")
+    (tmp_path / "weights.png").write_text("weights")
+    (truth := tmp_path / "truth.json").write_text("{}")
+    rasterio.shutil.copy(tmp_path / "source.png", scene := tmp_path / "a.vrt", driver="VRT")
+    output, before = tmp_path / victim, (tmp_path / victim).read_bytes()
+    if link or victim == "source.pgw":
+        getattr(output := tmp_path / "link.json", link or "symlink_to")(tmp_path / victim)
+    out, preview = (output, None) if output.suffix == ".json" else (tmp_path / "a.json", output)
+    detector = painted_detector(files=[str(tmp_path / "weights.png")])
+    with pytest.raises(InputError, match="is one of the inputs"):
+        Batch([scene], out, preview=preview, truth=truth, overwrite=True).run(detector)
+    assert (tmp_path / victim).read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_in_a_folder_of_scenes_a_preview_replaces_only_an_earlier_preview(tmp_path, out, suffix):
+    scene = write_raster(tmp_path / "one" / "a.png", paint((99, 99), []), "PNG")
+    for _ in range(2):
+        batch = Batch(scene.parent, out, preview=scene.with_name(f"b{suffix}"), overwrite=True)
+        assert len(batch.run(painted_detector()).scenes) == 1
+    scene.with_name(f"b{suffix}").unlink()
+    with pytest.raises(InputError, match="is one of the inputs"):
+        Batch(scene.parent, out, preview=scene, overwrite=True)
+
+
+def test_a_scene_is_not_removed_with_the_journal(tmp_path):
+    scene = write_raster(tmp_path / "a.csv.progress" / "a.tif", paint((99, 99), []))
+    with pytest.raises(InputError, match="is one of the inputs"):
+        Batch(scene, tmp_path / "a.csv")
 
 
 def test_previews_show_the_boxes_and_are_not_taken_for_scenes(folder, out):

@@ -132,6 +132,23 @@ def test_a_box_on_the_antimeridian_is_cut_in_two(tmp_path):
     assert read_layer(run([scene], tmp_path / "out.csv"))[2]["longitude"] == ["-179.99"]
 
 
+@pytest.mark.parametrize("north", [1, -1])
+def test_a_box_around_a_pole_is_a_cap(tmp_path, north):
+    crs, transform = f"EPSG:{3995 if north > 0 else 3031}", Affine(100, 0, -12000, 0, -100, 11000)
+    scene = write_raster(
+        tmp_path / "a.tif", paint((260, 200), BOXES[1:]), crs=crs, transform=transform
+    )
+    [cap] = read_layer(run([scene], tmp_path / "out.geojson"))[1]
+    assert cap.is_valid
+    assert shapely.contains_xy(cap, range(-179, 180), north * 89.995).all()
+    assert not shapely.contains_xy(cap, range(-179, 180), north * 89.96).any()
+    fields = read_layer(run([scene], tmp_path / "out.csv"))[2]
+    centre = warp.transform(
+        "EPSG:4326", crs, *([float(fields[n][0])] for n in ("longitude", "latitude"))
+    )
+    np.testing.assert_allclose(np.ravel(centre), (1000, -500), atol=0.01)
+
+
 @pytest.mark.parametrize("kind", ["gcps", "rpcs"])
 def test_unrectified_scenes_are_placed_too(tmp_path, kind):
     """Either way, a pixel is 0.001 degrees and the scene's corner lies at 10 E, 50 N."""

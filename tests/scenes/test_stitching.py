@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from mmrsdet.geometry import Upright, shapes
+from mmrsdet.scenes import stitching, tiling
 from mmrsdet.scenes.detector import Found, as_detections
-from mmrsdet.scenes.stitching import Stitched, combine, stitch
+from mmrsdet.scenes.stitching import Stitched, combine, seen_whole, stitch
 from tests.scenes.painted import assert_same_boxes
 
 LEFT, RIGHT, SIZE = (0, 0, 500, 300), (300, 0, 800, 300), np.array([800, 300])
@@ -71,3 +73,43 @@ def test_a_piece_gives_way_to_a_credible_view_of_the_whole(coarse_score, width):
     fine = Stitched(whole=found(), cut=found((0, 0, 600, 500, 0.9, 0)))
     result = combine(fine, found((0, 0, 2000, 500, coarse_score, 0)))
     assert_same_boxes(result.corners[result.score > 0.3], [(0, 0, width, 500)])
+
+
+def test_the_work_grows_in_step_with_the_area(monkeypatch):
+    """It counts the boxes and tiles that are compared, where a clock would be unsteady."""
+    compared = []
+
+    def counting(function):
+        def counted(*arguments):
+            result = function(*arguments)
+            compared.append(np.size(result))
+            return result
+
+        return counted
+
+    monkeypatch.setattr(shapes, "_ratio", counting(shapes._ratio))
+    monkeypatch.setattr(Upright, "corner_offsets", counting(Upright.corner_offsets))
+    for module in (stitching, tiling):
+        monkeypatch.setattr(module, "clearance", counting(module.clearance))
+
+    def work(side):
+        random, size, grid = (
+            np.random.default_rng(0),
+            np.full(2, side),
+            tiling.Tiling((128, 128), 32),
+        )
+        views = {}
+        for window in grid.grid(size):
+            points = np.sort(random.uniform(-30, 158, (20, 2, 2)).clip(0, 128), axis=1) + window[:2]
+            views[window] = found(
+                *np.column_stack([points.reshape(-1, 4), random.random(20), [0] * 20])
+            )
+        compared.clear()
+        fine = stitch(views, size, grid.margin)
+        looks = grid.around(fine.cut.corners, size)
+        seen_whole(fine.cut.shapes, looks, size, grid.margin)
+        assert len(looks) > 10
+        combine(fine, fine.cut.with_shapes(fine.cut.shapes.shifted(9, 9)))
+        return sum(compared) / len(views)
+
+    assert work(32 + 24 * 96) < 1.4 * work(32 + 8 * 96)
