@@ -32,6 +32,7 @@ from mmrsdet.models.instances import to_detections
 from mmrsdet.scoring.fit_images import refuse_fit_images
 from mmrsdet.scoring.report import describe
 from mmrsdet.scoring.scores import score
+from mmrsdet.scoring.thresholds import best_thresholds
 
 
 @METRICS.register_module()
@@ -85,6 +86,8 @@ class GIoUMetric(BaseMetric):
         self.classwise = classwise
         self.allow_fit_images = allow_fit_images
         self.format_only = format_only
+        # After scoring: for each of the model's labels, the score with the best F1.
+        self.score_thresholds: list[float] | None = None
         self._dataset: Any = None
         self._file_truth: Truth | None = None
         if ann_file is not None:
@@ -116,7 +119,8 @@ class GIoUMetric(BaseMetric):
         records = list({long_id(record): record for record in results}.values())
         truth, positions = self._truth_of(records)
         labels = self._dataset_labels(truth)
-        detections = _detections(records, positions, self._model_labels(truth, labels))
+        model_labels = self._model_labels(truth, labels)
+        detections = _detections(records, positions, model_labels)
         if self.outfile:
             write_results(self.outfile, detections, truth)
             print_log(f"Wrote {len(detections):,} detections to {self.outfile}", "current")
@@ -128,6 +132,8 @@ class GIoUMetric(BaseMetric):
             refuse_fit_images(truth, detections)
         scores = score(truth, detections, self.max_dets)
         print_log(f"\n{describe(scores)}", "current")
+        thresholds = best_thresholds(truth, detections)
+        self.score_thresholds = thresholds and [thresholds[label] for label in model_labels]
         metrics = scores.metrics
         if self.classwise:
             for key, values in scores.by_class.items():

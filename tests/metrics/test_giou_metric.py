@@ -6,9 +6,11 @@ import torch
 from mmengine.runner import Runner
 from PIL import Image
 
+from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.errors import InputError
 from mmrsdet.metrics import GIoUMetric
 from mmrsdet.scoring import evaluate
+from mmrsdet.scoring.thresholds import best_thresholds
 from tests.metrics.replay import PACK, Replay, blank_image, coco_dataset, replay_runner
 from tests.scoring.cases import make_results, make_truth, random_case
 
@@ -187,6 +189,16 @@ def score_sample(label=0, options=None, **extra):
 def test_outside_a_loop_the_samples_hold_the_truth():
     assert score_sample()["giou/mAP"] == 1
     assert score_sample(instances=[dict(bbox=[0, 0, 10, 10], bbox_label=0)])["giou/mAP"] == 0.5
+
+
+def test_the_metric_keeps_a_threshold_for_each_of_the_models_classes(case):
+    metric = GIoUMetric(model_classes=["class 4", "class 7"])
+    results = [result for result in case[1] if result["category_id"] != 2]
+    dataset = coco_dataset(case[0], CLASSES)
+    replay_runner(Replay(results, [4, 7]), dataset, [metric], case[0].parent).test()
+    truth = read_truth(case[0])
+    expected = best_thresholds(truth, read_results(results, truth))
+    assert metric.score_thresholds == pytest.approx([expected[2], expected[0]])
 
 
 def test_refusals():
