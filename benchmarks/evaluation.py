@@ -27,13 +27,15 @@ import numpy as np
 
 from mmrsdet.annotations.arrays import Detections, Truth
 from mmrsdet.annotations.coco import read_results, read_truth, write_results, write_truth
+from mmrsdet.geometry import Oriented
+from mmrsdet.geometry.shapes import into_axes
 from mmrsdet.scoring import compare, evaluate
 
 HOTCOCO_SCRIPT = """
 import sys
 from hotcoco import COCO, COCOeval
 truth = COCO(sys.argv[1])
-run = COCOeval(truth, truth.load_res(sys.argv[2]), "bbox")
+run = COCOeval(truth, truth.load_res(sys.argv[2]), "KIND")
 run.evaluate()
 run.accumulate()
 run.summarize()
@@ -85,8 +87,8 @@ def race(title: str, rounds: int, **runners: Callable[[], float | None]) -> None
         print(f"  {name:<22}{taken:9.4f} s  {taken / seconds[0]:7.2f}x{agreement}", flush=True)
 
 
-def peer_map(truth: Any, results: Any, evaluator: Any) -> float:
-    run = evaluator(truth, truth.loadRes(results), "bbox")
+def peer_map(truth: Any, results: Any, evaluator: Any, kind: str = "bbox") -> float:
+    run = evaluator(truth, truth.loadRes(results), kind)
     run.evaluate()
     run.accumulate()
     run.summarize()
@@ -128,7 +130,7 @@ def against_pycocotools(truth_file: Path, results_file: Path) -> None:
     race("From memory, load plus evaluate", 1, mmrsdet_iou_and_giou=ours, pycocotools=theirs)
 
 
-def whole_command(truth_file: Path, results_file: Path) -> None:
+def whole_command(truth_file: Path, results_file: Path, kind: str = "bbox") -> None:
     def python(*arguments: str, **environment: str) -> Callable[[], None]:
         def launch() -> None:
             command = [sys.executable, *arguments, truth_file, results_file]
@@ -137,9 +139,36 @@ def whole_command(truth_file: Path, results_file: Path) -> None:
         return launch
 
     ours = ("-m", "mmrsdet", "evaluate", "--max-dets=100")
-    race("The whole command", 5, mmrsdet=python(*ours), hotcoco=python("-c", HOTCOCO_SCRIPT))
+    theirs = ("-c", HOTCOCO_SCRIPT.replace("KIND", kind))
+    race(f"The whole command, on {kind}", 5, mmrsdet=python(*ours), hotcoco=python(*theirs))
     with tempfile.TemporaryDirectory() as empty_cache:
         race("The first run, which compiles", 1, mmrsdet=python(*ours, NUMBA_CACHE_DIR=empty_cache))
+
+
+def oriented(truth_file: Path, results_file: Path) -> None:
+    """The same boxes, with each image turned by an angle of its own."""
+    from hotcoco import COCO, COCOeval
+
+    truth = read_truth(truth_file)
+    angles = np.random.default_rng(0).uniform(-np.pi / 2, np.pi / 2, len(truth.image_ids))
+
+    def turned(boxes: Any) -> Any:
+        angle, (corner, sides) = angles[boxes.image], np.split(boxes.xywh, 2, axis=1)
+        centres = into_axes((corner + sides / 2)[:, None], -angle)[:, 0]
+        numbers = np.column_stack([centres, sides, angle]).astype(np.float32)
+        return boxes.with_shapes(Oriented(numbers))
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder, "truth.json"), Path(folder, "results.json")
+        write_truth(files[0], turned(truth))
+        write_results(files[1], turned(read_results(results_file, truth)), truth)
+        race(
+            "Oriented boxes from files, in one process",
+            1,
+            mmrsdet=lambda: our_map(*files),
+            hotcoco=lambda: peer_map(COCO(str(files[0])), str(files[1]), COCOeval, "obb"),
+        )
+        whole_command(*files, "obb")
 
 
 def in_a_runner(truth_file: Path, results_file: Path) -> None:
@@ -243,6 +272,7 @@ def scaling(truth_file: Path, _: Path) -> None:
 PARTS = {
     "hotcoco": against_hotcoco,
     "command": whole_command,
+    "oriented": oriented,
     "bootstrap": bootstrap,
     "scaling": scaling,
     "pycocotools": against_pycocotools,

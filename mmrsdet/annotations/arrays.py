@@ -93,6 +93,15 @@ def shape_columns(shapes: Shapes) -> dict[str, Any]:
     return {"xywh": shapes.xywh, "oriented": None if isinstance(shapes, Upright) else shapes}
 
 
+def refuse_mixed_kinds(models: Mapping[str, Boxes]) -> None:
+    kinds = {boxes.oriented is None: name for name, boxes in models.items() if len(boxes)}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[False]!r} has oriented boxes, but {kinds[True]!r} only upright ones. Give "
+            "results of one kind."
+        )
+
+
 @dataclass(frozen=True)
 class Detections(Boxes):
     score: NDArray[np.float64]

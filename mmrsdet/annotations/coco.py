@@ -1,9 +1,12 @@
-"""COCO truth and results, from files or from memory, to and from flat arrays."""
+"""COCO truth and results, from files or from memory, to and from flat arrays.
+
+Where a path is a folder or a zip file, DOTA's text files stand in for them.
+"""
 
 import mmap
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat
 from typing import Annotated, Any
@@ -12,7 +15,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from mmrsdet.annotations.arrays import Detections, Id, Truth
+from mmrsdet.annotations import dota_text
+from mmrsdet.annotations.arrays import Boxes, Detections, Id, Truth
 from mmrsdet.annotations.coco_entries import (
     Annotation,
     Columns,
@@ -27,6 +31,7 @@ from mmrsdet.annotations.coco_entries import (
 from mmrsdet.annotations.matching_classes import UNKNOWN, find_labels, known_names, listed
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_larger, write_atomically
+from mmrsdet.geometry.oriented import as_rectangles
 
 TruthSource = StrPath | Mapping[str, Any]
 # An array's rows are image_id, x, y, width, height, score and category_id, as in pycocotools.
@@ -79,6 +84,8 @@ def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
     `as_written` lets negative sizes and missing boxes through, for the caller to mend and report.
     A missing box is the one around its polygons, or else empty.
     """
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        return dota_text.read_labels(source)
     name = _name(source, "truth")
     content = _parse_truth(_load(source), name)
     if len(content.categories) > MAX_CATEGORIES:
@@ -106,6 +113,7 @@ def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
         image=columns.images.positions(image_ids, "image_id", columns.where),
         label=columns.categories.positions(category_ids, "category_id", columns.where),
         xywh=columns.xywh,
+        oriented=columns.oriented,
         area=columns.value,
         crowd=crowd,
         ignore=ignore,
@@ -140,14 +148,18 @@ def read_results(
     An entry that names its class, as `category_name` or `class`, is matched by that name.
     """
     columns = source if isinstance(source, Columns) else read_result_columns(source)
-    image = columns.images.positions(
-        truth.image_ids, "image_id", columns.where, skip_unknown_images
-    )
+    known: Sequence[Id] = truth.image_ids
+    if columns.images_by_name and len(set(known := dota_text.image_names(truth))) < len(known):
+        raise InputError(
+            f"{columns.where} 0 names its image by file, but two of the truth's images share a name"
+        )
+    image = columns.images.positions(known, "image_id", columns.where, skip_unknown_images)
     marks = zip(image[list(columns.marked)].tolist(), columns.marked.values(), strict=True)
     detections = Detections(
         image=image,
         label=_labels(columns, truth),
         xywh=columns.xywh,
+        oriented=columns.oriented,
         score=columns.value,
         fitted_on={at: r.fitted_on for at, r in marks if at >= 0 and r.fitted_on is not None},
         fit_pictures=tuple(p for r in columns.marked.values() for p in r.fit_pictures or ()),
@@ -159,6 +171,8 @@ def read_result_columns(source: ResultsSource) -> Columns:
     """The slow half of `read_results`, which needs no truth and can run in another process."""
     if isinstance(source, np.ndarray):
         return columns_of_array(source)
+    if isinstance(source, str | os.PathLike) and dota_text.is_dota(source):
+        return dota_text.read_task1(source)
     return columns_of_list(_load(source), Result, _name(source, "results"))
 
 
@@ -167,7 +181,7 @@ def write_truth(path: StrPath, truth: Truth) -> None:
     info = {"split": truth.split, "fingerprint": truth.fingerprint}
     images = zip(truth.image_ids, truth.image_files, truth.image_sizes.tolist(), strict=True)
     columns = (truth.image, truth.label, truth.xywh, truth.area, truth.crowd, truth.ignore)
-    rows = zip(*(column.tolist() for column in columns), strict=True)
+    rows = zip(*(column.tolist() for column in columns), _obbs(truth), strict=False)
     content = {
         "info": {key: value for key, value in info.items() if value is not None},
         "images": [
@@ -190,15 +204,22 @@ def write_truth(path: StrPath, truth: Truth) -> None:
                 "iscrowd": int(crowd or ignore),
             }
             | ({"difficult": 1} if ignore else {})
-            for number, (image, label, box, area, crowd, ignore) in enumerate(rows, 1)
+            | ({"obb": obb} if obb else {})
+            for number, (image, label, box, area, crowd, ignore, obb) in enumerate(rows, 1)
         ],
     }
     write_atomically(path, msgspec.json.encode(content))
 
 
 def write_results(path: StrPath, detections: Detections, truth: Truth) -> None:
-    """Write COCO results with the ids and class names of `truth`. Nothing is rounded."""
-    write_atomically(path, encode_results(detections, truth))
+    """Write COCO results with the ids and class names of `truth`. Nothing is rounded.
+
+    A path that ends in `.zip` gets DOTA's Task1 files.
+    """
+    if os.fspath(path).lower().endswith(".zip"):
+        dota_text.write_task1(path, detections, truth)
+    else:
+        write_atomically(path, encode_results(detections, truth))
 
 
 def encode_results(
@@ -215,6 +236,8 @@ def encode_results(
         map(detections.fitted_on.get, images),
         map((truth.classes if sources else known_names(truth)).__getitem__, labels),
         map(sources.__getitem__, images) if sources else repeat(None),
+        repeat(None),
+        _obbs(detections),
     )
     results = list(entries)
     if results and detections.fit_pictures:
@@ -232,6 +255,12 @@ def catalogue(
             "images": [{"id": id_} for id_ in image_ids],
             "categories": [{"id": id_, "name": name} for id_, name in names],
         }
+    )
+
+
+def _obbs(boxes: Boxes) -> Iterable[Any]:
+    return (
+        repeat(None) if boxes.oriented is None else as_rectangles(boxes.oriented).numbers.tolist()
     )
 
 

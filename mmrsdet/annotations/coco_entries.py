@@ -19,12 +19,14 @@ from numpy.typing import NDArray
 from mmrsdet.annotations.arrays import Id, check_numbers
 from mmrsdet.annotations.matching_classes import listed
 from mmrsdet.errors import InputError
-from mmrsdet.geometry import Upright
+from mmrsdet.geometry import Oriented, Shapes, Upright
 
 # Tables and arrays write whole numbers as 1.0.
 WrittenId = int | float | str
 Text = bytes | mmap
+Obb = tuple[float, float, float, float, float]
 
+_NO_OBB = (np.inf,) * 5
 _BATCH_ENTRIES = 500
 _BATCH_BYTES = 65_536
 _SHORTEST_ENTRY = len('{"image_id":0,"category_id":0,"bbox":[0,0,0,0]}')
@@ -40,6 +42,7 @@ class Result(msgspec.Struct, gc=False, omit_defaults=True):
     class_name: Any = msgspec.field(name="class", default=None)
     source: Any = None
     category_name: Any = None
+    obb: Obb | None = None
     # On one entry only, since a list has no place for what holds for all.
     fit_pictures: Sequence[str] | None = None
 
@@ -71,19 +74,22 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | float | None = None
     difficult: Any = None
     attributes: Any = None
+    obb: Obb | None = None
 
     noun: ClassVar = "annotation"
     value_name: ClassVar = "area"
     expected: ClassVar = "COCO truth, in its annotations"
 
     def __post_init__(self) -> None:
-        if self.value is None and self.bbox and len(self.bbox) == 4:
-            self.value = self.bbox[2] * self.bbox[3]
+        if self.value is None and (box := self.obb or self.bbox) and len(box) >= 4:
+            self.value = box[2] * box[3]
 
     @property
     def rotation(self) -> Any:
         """CVAT writes a rotated box as it was before the turn, and the degrees apart."""
-        degrees = self.attributes.get("rotation") if isinstance(self.attributes, dict) else None
+        if self.obb or not isinstance(self.attributes, dict):
+            return None
+        degrees = self.attributes.get("rotation")
         return degrees if isinstance(degrees, int | float) and degrees % 180 else None
 
     @staticmethod
@@ -161,6 +167,9 @@ class Columns:
     value: NDArray[np.float64]
     # By row, the few entries that say more than the columns hold.
     marked: dict[int, Any]
+    oriented: Shapes | None = None
+    # Whether `images` holds the names of files, without their suffixes, in place of ids.
+    images_by_name: bool = False
 
 
 def plain_id(id_: Any) -> Id:
@@ -204,18 +213,43 @@ def columns_of_list(content: Any, kind: Any, name: str, as_written: bool = False
         loose: Any = _LooseResult if kind is Result else _LooseAnnotation
         entries = parse(content, list[loose], name, kind.expected)
         for row, entry in enumerate(entries):
-            if entry.bbox is None or len(entry.bbox) != 4:
+            if entry.obb and not entry.bbox:
+                entry.bbox = (0, 0, 0, 0)
+            elif entry.bbox is None or len(entry.bbox) != 4:
                 _mend_box(entry, f"{where} {row}", as_written)
         columns = _fill(where, kind, [entries], len(entries))
+    if columns.oriented is not None:
+        _complete_oriented(columns.oriented.numbers, columns.xywh, where)
     check_numbers(columns.xywh, columns.value, kind.value_name, where, any_size=as_written)
     return columns
+
+
+def _complete_oriented(obb: NDArray[np.float64], xywh: NDArray[np.float64], where: str) -> None:
+    """Give each entry the one of its two boxes that it lacks, in place."""
+    upright = np.isposinf(obb).all(axis=1)
+    x, y, width, height = xywh[upright].T
+    obb[upright] = np.column_stack([x + width / 2, y + height / 2, abs(width), abs(height), 0 * x])
+    good = (abs(obb) < 1e100).all(axis=1) & (obb[:, 2:4] > -1).all(axis=1)
+    if not good.all():
+        raise InputError(
+            f"{where} {good.argmin()} has the obb {obb[good.argmin()].tolist()}. An obb is [cx, "
+            "cy, width, height, radians], finite and with no negative size."
+        )
+    beyond_a_turn = abs(obb[:, 4]) > 2 * np.pi + 0.01
+    if beyond_a_turn.sum() > np.count_nonzero(obb[:, 4]) / 10:
+        raise InputError(
+            f"{where} {beyond_a_turn.argmax()} has the angle {obb[beyond_a_turn.argmax(), 4]}, so "
+            "the angles seem to be degrees. Write them as radians, clockwise on the screen."
+        )
+    bare = ~xywh.any(axis=1)
+    xywh[bare] = Oriented(obb[bare]).xywh
 
 
 def _mend_box(entry: Any, where: str, as_written: bool) -> None:
     if entry.bbox and len(entry.bbox) in (5, 8):
         raise InputError(
             f"{where} has {len(entry.bbox)} numbers in its bbox, so it seems to be an oriented "
-            "box. A bbox is [x, y, width, height] of the upright box around the object."
+            "box. Write that as obb, [cx, cy, width, height, radians]; a bbox is always upright."
         )
     if entry.bbox or not as_written:
         given = f"the bbox {list(entry.bbox[:9])}" if entry.bbox else "no bbox"
@@ -270,15 +304,20 @@ def _fill(where: str, kind: Any, batches: Iterable[list[Any]], most: int) -> Col
     categories: dict[Any, int] = defaultdict(count().__next__)
     image, category = np.empty(most, np.int32), np.empty(most, np.int32)
     xywh, value = np.empty((most, 4)), np.empty(most)
+    obb = None
     marked: dict[int, Any] = {}
     rows = 0
     for batch in batches:
         these = slice(rows, rows + len(batch))
         image[these] = [images[entry.image_id] for entry in batch]
         category[these] = [categories[key] for key in kind.categories(batch)]
-        numbers = chain.from_iterable([entry.bbox for entry in batch])
-        xywh[these] = np.fromiter(numbers, np.float64, 4 * len(batch)).reshape(-1, 4)
+        xywh[these] = _table([entry.bbox for entry in batch], 4)
         value[these] = [entry.value for entry in batch]
+        if obb is None and any([entry.obb for entry in batch]):
+            obb = np.empty((most, 5))
+            obb[:rows] = _NO_OBB
+        if obb is not None:
+            obb[these] = _table([entry.obb or _NO_OBB for entry in batch], 5)
         marked |= kind.marked(batch, rows)
         rows += len(batch)
     ids = [plain_id(key[0] if isinstance(key, tuple) else key) for key in categories]
@@ -290,4 +329,10 @@ def _fill(where: str, kind: Any, batches: Iterable[list[Any]], most: int) -> Col
         xywh[:rows],
         value[:rows],
         marked,
+        None if obb is None else Oriented(obb[:rows]),
     )
+
+
+def _table(rows: list[Sequence[float]], columns: int) -> NDArray[np.float64]:
+    numbers = np.fromiter(chain.from_iterable(rows), np.float64, columns * len(rows))
+    return numbers.reshape(-1, columns)

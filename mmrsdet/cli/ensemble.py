@@ -28,7 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     apply.add_argument("ensemble", type=Path, nargs="?", help="a file that `fit` wrote")
     _add_pairs(apply, "--weights", "K", float, "in place of that file: the paper's rule with these")
 
-    for action, output in ((fit, "the ensemble file"), (apply, "the fused results")):
+    for action, output in (
+        (fit, "the ensemble file"),
+        (apply, "the fused results; a .zip gets Task1 files"),
+    ):
         _add_pairs(action, "--results", "FILE", Path, "each model's COCO results", required=True)
         _add_pairs(
             action,
@@ -50,9 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from mmrsdet.annotations.dota_text import files_in
+
     results, categories = _by_name(arguments.results), _by_name(arguments.categories)
     source = arguments.truth if arguments.action == "fit" else arguments.ensemble
-    refuse_overwriting([arguments.out], [source, *results.values(), *categories.values()])
+    given = [path for path in (source, *results.values(), *categories.values()) if path]
+    refuse_overwriting([arguments.out], (file for path in given for file in files_in(path)))
     thresholds = {
         name: getattr(arguments, name)
         for name in ("iou_threshold", "lone_threshold")

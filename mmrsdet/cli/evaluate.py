@@ -21,12 +21,14 @@ _MOST_RESAMPLES = 100_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("truth", type=Path, metavar="TRUTH.json", help="COCO truth")
+    parser.add_argument(
+        "truth", type=Path, metavar="TRUTH", help="COCO JSON, or a folder of DOTA label files"
+    )
     parser.add_argument(
         "results",
         nargs="+",
-        metavar="[NAME=]RESULTS.json",
-        help="COCO results; each is compared with the first",
+        metavar="[NAME=]RESULTS",
+        help="COCO JSON, or a folder or zip of Task1 files; each is compared with the first",
     )
     parser.add_argument(
         "--max-dets",
@@ -139,7 +141,10 @@ def _check(arguments: argparse.Namespace) -> None:
 def _protect_inputs(
     arguments: argparse.Namespace, files: dict[str, Path], truth: "Truth", drawn: dict[int, Path]
 ) -> None:
-    outputs, inputs = [arguments.out], [arguments.truth, *files.values()]
+    from mmrsdet.annotations.dota_text import files_in
+
+    outputs = [arguments.out]
+    inputs = [file for source in (arguments.truth, *files.values()) for file in files_in(source)]
     if arguments.plots:
         from mmrsdet.scoring.figures import figure_paths
 

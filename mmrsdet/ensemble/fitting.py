@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from mmrsdet.annotations.arrays import Detections, Truth, id_order
+from mmrsdet.annotations.arrays import Detections, Truth, id_order, refuse_mixed_kinds
 from mmrsdet.ensemble.calibrated import fit_calibrated
 from mmrsdet.ensemble.clusters import IOU_THRESHOLD, Clusters, find_clusters
 from mmrsdet.ensemble.examples import Examples, TooLittleData, make_examples
@@ -60,7 +60,10 @@ def fit_ensemble(
     """Fit on the images of `truth`. `auto` takes the method with the higher cross-validated mAP."""
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    refuse_mixed_kinds(detections)
     for name, boxes in detections.items():
+        if boxes.oriented is not None and truth.oriented is None:
+            refuse_mixed_kinds({name: boxes, "the truth": truth})
         if seen := fit_images_among(truth, boxes):
             raise InputError(
                 f"model {name!r} was trained or fitted on {len(seen)} of these images (such as "

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import PureWindowsPath
 
 import msgspec
 
-from mmrsdet.annotations.arrays import Detections, Id
+from mmrsdet.annotations.arrays import Detections, Id, refuse_mixed_kinds
 from mmrsdet.ensemble.calibrated import CalibratedRule
 from mmrsdet.ensemble.clusters import IOU_THRESHOLD, check_iou_threshold, find_clusters
 from mmrsdet.ensemble.weighted_mean import LONE_THRESHOLD, PaperRule
@@ -90,6 +91,7 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def fuse(self, detections: Mapping[str, Detections]) -> Detections:
         """Fuse any number of images. The models must number images and classes alike."""
         self.check_models(detections)
+        refuse_mixed_kinds(detections)
         clusters = find_clusters(detections, self.iou_threshold)
         # A member's marks pass on: it may have trained on these images, or be an ensemble itself.
         marks = clusters.boxes
@@ -98,6 +100,10 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def marked(self, fused: Detections, image_ids: Sequence[Id]) -> Detections:
         """With the marks by which scoring knows the images of the fit."""
-        files = {image.id: image.file_name for image in self.fit_images}
+        # Task1 files know an image by its file's name alone.
+        files: dict[Id, str] = {
+            PureWindowsPath(i.file_name).stem: i.file_name for i in self.fit_images
+        }
+        files |= {image.id: image.file_name for image in self.fit_images}
         fitted_on = {at: files[id_] for at, id_ in enumerate(image_ids) if id_ in files}
         return replace(fused, fitted_on={**fused.fitted_on, **fitted_on})

@@ -1,8 +1,18 @@
 """Kinds of box behind one interface. Needs no torch, and imports Numba only when it is used."""
 
+from mmrsdet.geometry.oriented import Oriented, Quadrilaterals
 from mmrsdet.geometry.pairs import candidate_pairs, overlapping_pairs
 from mmrsdet.geometry.shapes import Shapes
 from mmrsdet.geometry.turns import TURNS, Turn
 from mmrsdet.geometry.upright import Upright
 
-__all__ = ["TURNS", "Shapes", "Turn", "Upright", "candidate_pairs", "overlapping_pairs"]
+__all__ = [
+    "TURNS",
+    "Oriented",
+    "Quadrilaterals",
+    "Shapes",
+    "Turn",
+    "Upright",
+    "candidate_pairs",
+    "overlapping_pairs",
+]

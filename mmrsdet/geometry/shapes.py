@@ -14,13 +14,16 @@ Floats = NDArray[np.float64]
 Rows = NDArray[np.integer]
 Kind = TypeVar("Kind", bound="Shapes")
 
+_EVERYWHERE = (-np.inf, -np.inf, np.inf, np.inf)
+
 
 class Shapes(ABC):
     """Boxes of one kind, each a row of `numbers`.
 
-    Methods that take `other` pair the rows of the two, and a single box pairs with every row. A
-    `window` is x1, y1, x2, y2, one for all rows or one for each, and its sides may be infinite.
-    Those that take `group` give one box for each group, and every group from 0 up needs a member.
+    Methods that take `other` pair the rows of the two, of any kinds, and a single box pairs
+    with every row. A `window` is x1, y1, x2, y2, one for all rows or one for each, and its sides
+    may be infinite. Methods that take `group` give one box for each group, and every group from 0
+    up needs a member.
     """
 
     columns: ClassVar[int]
@@ -43,9 +46,11 @@ class Shapes(ABC):
 
     @staticmethod
     def join(parts: Sequence[Kind]) -> Kind:
-        """One or more parts, of which all that hold boxes are of one kind."""
+        """One or more parts. Those of several kinds become the most general of them."""
         filled = [part for part in parts if len(part)] or parts[:1]
-        return type(filled[0])(np.concatenate([part.numbers for part in filled]))
+        kind = type(max(filled, key=lambda part: part.columns))
+        alike = [part if type(part) is kind else kind.around(part.outlines) for part in filled]
+        return kind(np.concatenate([part.numbers for part in alike]))
 
     @classmethod
     @abstractmethod
@@ -55,6 +60,11 @@ class Shapes(ABC):
     @property
     @abstractmethod
     def area(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def angle(self) -> Floats:
+        """The direction of each box's own first axis, in radians clockwise on the screen."""
 
     @property
     @abstractmethod
@@ -87,33 +97,47 @@ class Shapes(ABC):
     def clipped(self: Kind, window: ArrayLike) -> Kind:
         """The boxes cut back to the window, as far as their kind allows."""
 
-    @abstractmethod
-    def area_within(self, window: ArrayLike) -> Floats: ...
+    def area_within(self, window: ArrayLike) -> Floats:
+        return self.shared_area(self, window)
 
-    @abstractmethod
-    def shared_area(self: Kind, other: Kind, window: ArrayLike | None = None) -> Floats: ...
+    def shared_area(self, other: "Shapes", window: ArrayLike | None = None) -> Floats:
+        """Exact, by clipping one outline to the other."""
+        from mmrsdet.geometry.clipping import shared_areas
 
-    @abstractmethod
-    def enclosing_area(self: Kind, other: Kind) -> Floats:
+        if window is None:
+            outlines, window = self._outlines_beside(other), _EVERYWHERE
+        else:
+            outlines = self.outlines, other.outlines
+        parts = (*outlines, as_rows(window, 4))
+        (count,) = np.broadcast_shapes(*(len(part) for part in parts))
+        shared = shared_areas(
+            *(np.array(np.broadcast_to(p, (count, *p.shape[1:])), order="C") for p in parts)
+        )
+        # Rounding, or an outline that crosses itself, must not lift an IoU above 1.
+        return np.minimum(shared, np.minimum(abs(self.area), abs(other.area)))
+
+    def enclosing_area(self, other: "Shapes") -> Floats:
         """The area of the smallest rectangle that holds both, and has the axes of `other`."""
+        points = np.concatenate(np.broadcast_arrays(*self._outlines_in_axes_of(other)), axis=1)
+        return np.ptp(points, axis=1).prod(axis=1)
 
-    def iou(self: Kind, other: Kind, window: ArrayLike | None = None) -> Floats:
+    def iou(self, other: "Shapes", window: ArrayLike | None = None) -> Floats:
         """0 where nothing is shared. With a window, only what lies inside it counts."""
         return self._iou_and_union(other, window)[0]
 
-    def iou_and_giou(self: Kind, truth: Kind) -> tuple[Floats, Floats]:
+    def iou_and_giou(self, truth: "Shapes") -> tuple[Floats, Floats]:
         """GIoU is that of Rezatofighi et al. (2019), with the hull of `enclosing_area`."""
         iou, union = self._iou_and_union(truth, None)
         hull = self.enclosing_area(truth)
         return iou, iou - _ratio(hull - union, hull)
 
-    def share_inside(self: Kind, other: Kind) -> Floats:
+    def share_inside(self, other: "Shapes") -> Floats:
         """How much of each box lies inside the other, from 0 to 1."""
         return _ratio(self.shared_area(other), self.area)
 
-    def corner_offsets(self: Kind, other: Kind) -> Floats:
+    def corner_offsets(self, other: "Shapes") -> Floats:
         """How far each corner lies from the same corner of `other`, as (N, 4, 2)."""
-        return self._written_like(other).outlines - other.outlines
+        return self.outlines - other.outlines
 
     def mean(self: Kind, group: Rows, weights: Floats) -> Kind:
         """Each group's weighted mean, as in `weighted_mean`."""
@@ -123,11 +147,17 @@ class Shapes(ABC):
     def hull(self: Kind, group: Rows) -> Kind:
         """A box around all of each group's members."""
 
-    def _written_like(self: Kind, other: Kind) -> Kind:
-        """The same boxes. Of several ways to write one, the way that is closest to `other`."""
-        return self
+    def _outlines_beside(self, other: "Shapes") -> tuple[Floats, Floats]:
+        """Both outlines, in any frame that keeps their areas."""
+        return self.outlines, other.outlines
 
-    def _iou_and_union(self: Kind, other: Kind, window: ArrayLike | None) -> tuple[Floats, Floats]:
+    def _outlines_in_axes_of(self, other: "Shapes") -> tuple[Floats, Floats]:
+        """Both outlines, moved and turned together until `other` is upright at the origin."""
+        theirs, angle = other.outlines, other.angle
+        origin = theirs[:, :1]
+        return into_axes(self.outlines - origin, angle), into_axes(theirs - origin, angle)
+
+    def _iou_and_union(self, other: "Shapes", window: ArrayLike | None) -> tuple[Floats, Floats]:
         shared = self.shared_area(other, window)
         if window is None:
             union = self.area + other.area - shared
@@ -146,6 +176,13 @@ def weighted_mean(values: Floats, group: Rows, weights: Floats) -> Floats:
         np.ascontiguousarray(weights, np.float64),
         int(group.max(initial=-1)) + 1,
     )
+
+
+def into_axes(points: Floats, angle: Floats) -> Floats:
+    """(N, K, 2) points as measured along axes that are turned clockwise by N angles."""
+    cos, sin = np.cos(angle)[:, None], np.sin(angle)[:, None]
+    x, y = points[..., 0], points[..., 1]
+    return np.stack([x * cos + y * sin, y * cos - x * sin], axis=-1)
 
 
 def as_rows(numbers: ArrayLike, columns: int) -> Floats:

@@ -25,6 +25,10 @@ class Upright(Shapes):
         return self.numbers[:, 2] * self.numbers[:, 3]
 
     @property
+    def angle(self) -> Floats:
+        return np.zeros(len(self))
+
+    @property
     def outlines(self) -> Floats:
         return self.corners[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
 
@@ -43,13 +47,17 @@ class Upright(Shapes):
     def area_within(self, window: ArrayLike) -> Floats:
         return self.clipped(window).area
 
-    def shared_area(self, other: "Upright", window: ArrayLike | None = None) -> Floats:
+    def shared_area(self, other: Shapes, window: ArrayLike | None = None) -> Floats:
+        if not isinstance(other, Upright):
+            return super().shared_area(other, window)
         if window is not None:
             return self.clipped(window).shared_area(other.clipped(window))
         across, down = self._spans(other, np.maximum, np.minimum)
         return np.maximum(across, 0) * np.maximum(down, 0)
 
-    def enclosing_area(self, other: "Upright") -> Floats:
+    def enclosing_area(self, other: Shapes) -> Floats:
+        if not isinstance(other, Upright):
+            return super().enclosing_area(other)
         across, down = self._spans(other, np.minimum, np.maximum)
         return across * down
 

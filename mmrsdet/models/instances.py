@@ -8,7 +8,10 @@ from mmengine.structures import InstanceData
 
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
-from mmrsdet.geometry import Shapes, Upright
+from mmrsdet.geometry import Oriented, Quadrilaterals, Shapes, Upright
+
+# By their number of columns, as in mmdet and mmrotate.
+_KINDS: dict[int, Any] = {4: Upright.from_corners, 5: Oriented, 8: Quadrilaterals}
 
 
 def to_shapes(boxes: Any) -> Shapes:
@@ -17,11 +20,14 @@ def to_shapes(boxes: Any) -> Shapes:
     if isinstance(rows, torch.Tensor):
         rows = rows.cpu().double().numpy(force=True)
     rows = np.asarray(rows, np.float64)
-    if rows.size and rows.shape[1:] != (4,):
+    if not rows.size and rows.ndim == 1:
+        return Upright([])
+    if rows.ndim != 2 or rows.shape[1] not in _KINDS:
         raise InputError(
-            f"boxes have the shape {rows.shape}, but each must be four numbers: x1, y1, x2, y2"
+            f"boxes have the shape {rows.shape}, but each must be x1, y1, x2, y2; or cx, cy, "
+            "width, height, radians; or four corners"
         )
-    return Upright.from_corners(rows)
+    return _KINDS[rows.shape[1]](rows)
 
 
 def to_detections(instances: Any) -> Detections:
@@ -36,8 +42,9 @@ def to_detections(instances: Any) -> Detections:
 def to_instances(detections: Detections, device: torch.device) -> InstanceData:
     """With the best boxes first."""
     ranked = detections.select(np.argsort(-detections.score, kind="stable"))
+    boxes = ranked.corners if ranked.oriented is None else ranked.oriented.numbers
     return InstanceData(
-        bboxes=torch.as_tensor(ranked.corners, dtype=torch.float32, device=device),
+        bboxes=torch.as_tensor(boxes, dtype=torch.float32, device=device),
         scores=torch.as_tensor(ranked.score, dtype=torch.float32, device=device),
         labels=torch.as_tensor(ranked.label, dtype=torch.int64, device=device),
     )

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from mmrsdet.annotations.arrays import Detections, Truth
+from mmrsdet.annotations.arrays import Detections, Truth, refuse_mixed_kinds
 from mmrsdet.scoring import kernels
 from mmrsdet.scoring.kernels import Floats
 from mmrsdet.scoring.matching import for_each_class, match
@@ -48,6 +48,8 @@ def compare(
     allow_fit_images: bool = False,
 ) -> Comparison:
     """Score each model, and bootstrap its difference from the first over the same drawn images."""
+    if truth.oriented is not None:
+        refuse_mixed_kinds(models)
     scores = {
         name: evaluate(
             truth, boxes, max_dets=max_dets, allow_fit_images=allow_fit_images, name=name

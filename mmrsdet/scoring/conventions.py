@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from mmrsdet.annotations.arrays import Detections, Id, Truth
 from mmrsdet.annotations.matching_classes import dummy_label
 from mmrsdet.errors import InputError
-from mmrsdet.geometry import Upright, candidate_pairs
+from mmrsdet.geometry import Oriented, Shapes, Upright, candidate_pairs
+from mmrsdet.geometry.oriented import as_rectangles
 from mmrsdet.geometry.shapes import Floats
 from mmrsdet.scoring.matching import comparable_shapes
 
@@ -35,24 +36,34 @@ def refuse_other_convention(truth: Truth, detections: Detections, name: str) -> 
     # In a file too small for that many hits, most boxes must fit, and closely.
     tiny = math.ceil(0.6 * max(len(objects), len(detections)))
     least, min_iou = (tiny, 0.9) if tiny < _NO_ACCIDENT else (max(_NO_ACCIDENT, count // 50), 0.5)
+    if best.oriented is not None and objects.oriented is not None:
+        # Boxes along the axes look the same whichever way their angles run, so they tell nothing.
+        best = best.select(best.oriented.iou(_mirrored(best.oriented)) < 0.5)
     found = len(_objects_found(objects, best))
     readings = [
         (len(_objects_found(objects, other, min_iou)), cause, remedy)
         for other, cause, remedy in _other_readings(objects, best)
     ]
-    gained, cause, remedy = max(readings, key=lambda reading: reading[0])
-    if gained >= _TIMES_AS_MANY * found + least:
+    instead, cause, remedy = max(readings, key=lambda reading: reading[0])
+    if instead >= _TIMES_AS_MANY * found + least:
         raise InputError(
-            f"{name}: {cause}. Allowing for that, its {count:,} best detections find {gained:,} "
-            f"objects; as they stand, {found:,}. {remedy}"
+            f"{name}: {cause}. Allowing for that, {len(best):,} of its best detections find "
+            f"{instead:,} objects; as they stand, {found:,}. {remedy}"
         )
-    _refuse_fractions(objects, best, name)
+    _refuse_fractions(objects, detections, name)
 
 
 def _other_readings(objects: Truth, best: Detections) -> Iterator[tuple[Detections, str, str]]:
     """The detections as they may have been meant, the cause, and the remedy."""
-    for cause, boxes in _other_boxes(objects, best):
-        yield best.with_shapes(boxes), cause, _AS_COCO
+    if best.oriented is None or objects.oriented is None:
+        for cause, boxes in _other_boxes(objects, best):
+            yield best.with_shapes(boxes), cause, _AS_COCO
+    else:
+        yield (
+            best.with_shapes(_mirrored(best.oriented)),
+            "its angles seem to run the other way",
+            "Write them as radians, clockwise on the screen.",
+        )
     for shift in (1, -1):
         image = _renumbered(objects.image_ids, shift)[best.image]
         yield (
@@ -87,6 +98,10 @@ def _other_boxes(truth: Truth, detections: Detections) -> Iterator[tuple[str, Up
         yield f"its boxes seem to be {form}", read(as_written)
         yield f"its boxes seem to be {form}, normalised by the image's size", read(in_pixels)
     yield "the truth's boxes seem to be corners, [x1, y1, x2, y2]", Upright(detections.corners)
+
+
+def _mirrored(shapes: Shapes) -> Oriented:
+    return Oriented(as_rectangles(shapes).numbers * [1, 1, 1, 1, -1])
 
 
 def _refuse_fractions(objects: Truth, detections: Detections, name: str) -> None:

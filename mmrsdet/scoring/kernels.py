@@ -65,6 +65,9 @@ def match_pairs(
     ranks: Integers,
     boxes: Integers,
     overlaps: Floats,
+    voc_overlaps: Floats,
+    voc_threshold: float,
+    voc_crowd: NDArray[np.bool_],
     truth_counted: Integers,
     matched: Integers,
     hit: Integers,
@@ -73,8 +76,9 @@ def match_pairs(
     """Let each detection, best first, take a box of the truth. This knows no geometry.
 
     Pair n joins detection `ranks[n]` to `boxes[n]` with `overlaps[n]`, and `ranks` is sorted. A box
-    that counts nowhere is a crowd. The last three arrays gain sets of columns: where a detection
-    took any box, where it took one that counts, and where a box was taken.
+    that counts nowhere is a crowd. VOC's column has overlaps, a threshold and crowds of its own.
+    The last three arrays gain sets of columns: where a detection took any box, where it took one
+    that counts, and where a box was taken.
     """
     passes = np.empty(len(ranks), np.int64)
     stop = 0
@@ -84,12 +88,13 @@ def match_pairs(
         closest = -1
         while stop < len(ranks) and ranks[stop] == rank:
             passes[stop] = _columns_of_overlap(overlaps[stop])
-            if passes[stop] and not truth_counted[boxes[stop]]:
-                passes[stop] |= VOC_BIT
-            elif passes[stop] and (
-                closest < 0 or (overlaps[stop], boxes[closest]) > (overlaps[closest], boxes[stop])
-            ):
-                closest = stop
+            if voc_overlaps[stop] >= voc_threshold:
+                if voc_crowd[boxes[stop]]:
+                    passes[stop] |= VOC_BIT
+                elif closest < 0 or (
+                    (voc_overlaps[stop], boxes[closest]) > (voc_overlaps[closest], boxes[stop])
+                ):
+                    closest = stop
             stop += 1
         if closest >= 0:
             passes[closest] |= VOC_BIT

@@ -60,6 +60,10 @@ def match(
     shapes, truth_shapes = comparable_shapes(detections, truth)
     score, truth_area = np.asarray(detections.score, np.float64), np.asarray(truth.area, np.float64)
     is_crowd, images = truth.crowd | truth.ignore, len(truth.image_ids)
+    voc_threshold, is_voc_crowd = 0.5, is_crowd
+    if not isinstance(shapes, Upright):
+        # As in DOTA's devkit: a match must exceed 0.5, and a difficult box competes by its IoU.
+        voc_threshold, is_voc_crowd = float(np.nextafter(0.5, 1)), truth.crowd
     # pycocotools breaks ties in score by image id, and then by place in the file.
     image_rank = np.empty(images, np.int32)
     by_id = sorted(range(images), key=lambda place: id_order(truth.image_ids[place]))
@@ -73,6 +77,7 @@ def match(
         rows = rows[np.argsort(image_rank[image[rows]], kind="stable")]
         rows = rows[np.argsort(-score[rows], kind="stable")]
         found, labelled, crowd = shapes[rows], truth_shapes[truth_rows], is_crowd[truth_rows]
+        voc_crowd = is_voc_crowd[truth_rows]
         groups = image[rows], truth_image[truth_rows]
         cap = min(max_dets or len(rows), len(rows))
         counted = kernels.count_boxes(groups[0], found.area, cap, images)
@@ -88,10 +93,15 @@ def match(
             a, b = found[ranks], labelled[boxes]
             on_crowd = np.flatnonzero(crowd[boxes])
             for kind, overlaps in enumerate(a.iou_and_giou(b) if giou else [a.iou(b)]):
+                voc_overlaps = overlaps
                 if len(on_crowd):
+                    overlaps = overlaps.copy()
                     overlaps[on_crowd] = a[on_crowd].share_inside(b[on_crowd])
-                outputs = matched[kind], hit[kind], taken[kind]
-                kernels.match_pairs(ranks, boxes, overlaps, truth_counted, *outputs)
+                    voc_overlaps = np.where(voc_crowd[boxes], overlaps, voc_overlaps)
+                kernels.match_pairs(
+                    *(ranks, boxes, overlaps, voc_overlaps, voc_threshold, voc_crowd),
+                    *(truth_counted, matched[kind], hit[kind], taken[kind]),
+                )
         return reduce(ClassMatches(rows, truth_rows, counted, matched, hit, truth_counted, taken))
 
     return for_each_class(match_class, len(truth.classes), len(detections))

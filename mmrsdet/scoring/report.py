@@ -33,7 +33,8 @@ def conditions(scores: Scores) -> str:
     split = scores.split or "not named"
     if scores.fingerprint:
         split += f" (fingerprint {scores.fingerprint})"
-    return f"Split: {split}; images: {scores.images:,}; {cap}."
+    boxes = f"; {scores.boxes}" if scores.boxes else ""
+    return f"Split: {split}; images: {scores.images:,}; {cap}{boxes}."
 
 
 def class_table(scores: Scores) -> Table:

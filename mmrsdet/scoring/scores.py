@@ -16,6 +16,12 @@ from mmrsdet.scoring.matching import ClassMatches, match
 
 OVERLAPS = ("iou", "giou")
 SIZES = ("", "_small", "_medium", "_large")
+# By whether the truth and the results are oriented.
+_BOXES = {
+    (True, True): "oriented boxes",
+    (True, False): "upright boxes, as the results have no others",
+    (False, True): "upright boxes, as the truth has no others",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Scores:
     fingerprint: str | None
     images: int
     max_dets: int | None
+    # Which boxes were compared, if either side has oriented ones.
+    boxes: str | None = None
 
     @property
     def overlaps(self) -> tuple[str, ...]:
@@ -107,6 +115,7 @@ def score(
         fingerprint=truth.fingerprint,
         images=len(truth.image_ids),
         max_dets=max_dets,
+        boxes=_BOXES.get((truth.oriented is not None, detections.oriented is not None)),
     )
 
 
