@@ -8,7 +8,8 @@ import importlib.machinery
 import importlib.util
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from functools import partial
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -48,14 +49,19 @@ class _SuppliedExtension(ModuleType):
     def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
         return ops.nms(_widened(boxes, offset), scores, iou_threshold)
 
-    @staticmethod
-    def softnms(
-        boxes: Tensor, scores: Tensor, dets: Tensor, method: int, offset: int, **settings: float
-    ) -> Tensor:
-        widened = _widened(boxes, offset)
-        kept, lowered = ops.soft_nms(widened, scores, method=SOFT_METHODS[method], **settings)
-        dets[: len(kept)] = torch.column_stack([boxes[kept], lowered])
-        return kept
+
+def _soft_nms(
+    boxes: Tensor,
+    scores: Tensor,
+    iou_threshold: float,
+    sigma: float,
+    min_score: float,
+    method: int,
+    offset: int,
+) -> tuple[Tensor, Tensor]:
+    settings = iou_threshold, sigma, min_score, SOFT_METHODS[method]
+    kept, lowered = ops.soft_nms(_widened(boxes, offset), scores, *settings)
+    return torch.column_stack([boxes[kept].detach(), lowered.to(boxes)]), kept
 
 
 def _widened(boxes: Tensor, offset: int) -> Tensor:
@@ -147,3 +153,7 @@ def repair() -> None:
     for module, function in _FUNCTIONS.items():
         for namespace in (sys.modules[f"mmcv.ops.{module}"], package):
             setattr(namespace, function.__name__, function)
+    # mmcv wraps these in autograd functions, with which a trace cannot be saved.
+    suppression: Any = sys.modules["mmcv.ops.nms"]
+    suppression.NMSop = SimpleNamespace(apply=partial(suppression.NMSop.forward, None))
+    suppression.SoftNMSop = SimpleNamespace(apply=_soft_nms)

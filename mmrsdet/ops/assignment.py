@@ -1,6 +1,6 @@
 """Match priors to truth boxes without ever holding the whole matrix of overlaps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ import torchvision
 from torch import Tensor
 
 from mmrsdet.jit import kernel
+from mmrsdet.ops.dispatch import Operator
 from mmrsdet.ops.overlaps import box_columns, iou_with
 
 OVERLAPS_PER_BLOCK = 1 << 24
@@ -23,22 +24,19 @@ class Matches(NamedTuple):
 
 def match_priors(truths: Tensor, priors: Tensor, min_claim_iou: float, claim_ties: bool) -> Matches:
     """Each truth claims its best prior, or all that tie, if the IoU reaches `min_claim_iou`."""
-    if priors.device.type != "cpu":
-        return match_in_blocks(truths, priors, min_claim_iou, claim_ties)
-    found = _match(box_columns(truths), box_columns(priors), np.float32(min_claim_iou), claim_ties)
-    iou, nearest, claimed_by = map(torch.from_numpy, found)
-    return Matches(iou, nearest.long(), claimed_by.long())
+    return Matches(*_match_priors(truths.detach(), priors.detach(), min_claim_iou, claim_ties))
 
 
-def match_in_blocks(
+@Operator
+def _match_priors(
     truths: Tensor, priors: Tensor, min_claim_iou: float, claim_ties: bool
-) -> Matches:
-    """The same on any device, with no host sync."""
-    iou = priors.new_zeros(len(priors), dtype=torch.float32)
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A block of truths at a time, with no host sync."""
+    iou = priors.new_zeros(priors.shape[0], dtype=torch.float32)
     nearest = torch.zeros_like(iou, dtype=torch.long)
     claimed_by = nearest - 1
     rows = max(OVERLAPS_PER_BLOCK // len(priors), 1)
-    for block in torch.arange(len(truths), device=priors.device).split(rows):
+    for block in torch.arange(truths.shape[0], device=priors.device).split(rows):
         overlaps = torchvision.ops.box_iou(truths[block].float(), priors.float()).nan_to_num_()
         block_iou, block_nearest = overlaps.max(0)
         nearest = torch.where(block_iou > iou, block[block_nearest], nearest)
@@ -47,11 +45,26 @@ def match_in_blocks(
         claims = (
             overlaps == best
             if claim_ties
-            else first == torch.arange(len(priors), device=first.device)
+            else first == torch.arange(priors.shape[0], device=first.device)
         )
         claimants = torch.where(claims & (best >= min_claim_iou), block[:, None].int(), -1)
         claimed_by = torch.maximum(claimed_by, claimants.amax(0))
-    return Matches(iou, nearest, claimed_by)
+    return iou, nearest, claimed_by
+
+
+@_match_priors.kernel("cpu")
+def _match_on_cpu(
+    truths: Tensor, priors: Tensor, min_claim_iou: float, claim_ties: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    found = _match(box_columns(truths), box_columns(priors), np.float32(min_claim_iou), claim_ties)
+    iou, nearest, claimed_by = map(torch.from_numpy, found)
+    return iou, nearest.long(), claimed_by.long()
+
+
+@_match_priors.fake
+def _one_for_each_prior(truths: Tensor, priors: Tensor, *settings: Any) -> tuple[Tensor, ...]:
+    dtypes = torch.float32, torch.long, torch.long
+    return tuple(priors.new_empty(priors.shape[0], dtype=dtype) for dtype in dtypes)
 
 
 @kernel()

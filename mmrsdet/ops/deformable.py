@@ -1,4 +1,4 @@
-"""Deformable convolution: a gather and one matrix product on the CPU, torchvision elsewhere."""
+"""Deformable convolution: a gather and one matrix product, or torchvision's kernel on CUDA."""
 
 import torch
 import torch.nn.functional as F
@@ -6,6 +6,7 @@ import torchvision
 from torch import Tensor
 from torch.nn.modules.utils import _pair
 
+from mmrsdet.ops.dispatch import is_recording
 from mmrsdet.ops.gather import weighted_gather
 from mmrsdet.ops.numba_support import sum_dtype
 
@@ -24,7 +25,7 @@ def deform_conv2d(
 ) -> Tensor:
     """`torchvision.ops.deform_conv2d`, with its arguments. Positions stay in float32."""
     geometry = _pair(stride), _pair(padding), _pair(dilation)
-    if input.device.type != "cpu":
+    if input.is_cuda and not is_recording():
         return torchvision.ops.deform_conv2d(input, offset, weight, bias, *geometry, mask)
     images, channels, height, width = input.shape
     out_channels, group_channels, kernel_h, kernel_w = weight.shape
@@ -37,14 +38,17 @@ def deform_conv2d(
     grouped = (images, offset_groups, kernel_h, kernel_w, -1, out_h, out_w)
     order = (4, 0, 5, 6, 2, 3, 1)
     shift_y, shift_x = offset.to(sum_dtype(input.dtype)).reshape(grouped).permute(order)
-    y = _grid(height, out_h, kernel_h, *(pair[0] for pair in geometry))
-    x = _grid(width, out_w, kernel_w, *(pair[1] for pair in geometry))
+    y = _grid(height, out_h, kernel_h, *(pair[0] for pair in geometry)).to(input.device)
+    x = _grid(width, out_w, kernel_w, *(pair[1] for pair in geometry)).to(input.device)
     ys, y_weights = _neighbours(shift_y + y[:, None, :, None, None], height)
     xs, x_weights = _neighbours(shift_x + x[None, :, None, :, None], width)
     if mask is not None:
         y_weights = y_weights * mask.reshape(grouped).permute(order)
-    first_pixel = torch.arange(images).view(-1, 1, 1, 1, 1, 1) * (height * width)
-    rows = ((first_pixel + ys * width)[:, None] + xs) * offset_groups + torch.arange(offset_groups)
+    first_pixel = torch.arange(images, device=input.device).view(-1, 1, 1, 1, 1, 1) * (
+        height * width
+    )
+    rows = ((first_pixel + ys * width)[:, None] + xs) * offset_groups
+    rows = rows + torch.arange(offset_groups, device=input.device)
     weights = y_weights[:, None] * x_weights
 
     table = input.permute(0, 2, 3, 1).reshape(-1, channels // offset_groups)

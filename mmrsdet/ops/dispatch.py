@@ -78,7 +78,8 @@ class Operator(Generic[Arguments, Result]):
 
 
 def cpu_operator(function: Callable[Arguments, Result]) -> Operator[Arguments, Result]:
-    """An operator that is a CPU kernel alone, such as the gradient of another kernel."""
+    """An operator that is a CPU kernel alone, and so appears by name in a recorded graph."""
     operator = Operator(function)
     operator.kernel("cpu")(function)
+    operator.portable = operator.dispatched
     return operator

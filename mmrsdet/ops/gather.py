@@ -1,4 +1,4 @@
-"""Weighted sums of table rows on the CPU, differentiable in the table and in the weights."""
+"""Weighted sums of table rows, differentiable in the table and in the weights."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numba
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from mmrsdet.jit import kernel
+from mmrsdet.ops.dispatch import Operator, cpu_operator
 from mmrsdet.ops.numba_support import (
     VECTOR_MATH,
     as_array,
@@ -21,33 +21,52 @@ from mmrsdet.ops.numba_support import (
 )
 
 
+@Operator
 def weighted_gather(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    """`(table[rows] * weights[..., None]).sum(1)` for `rows` and `weights` of shape (bags, 4)."""
-    weights = weights.to(sum_dtype(table.dtype)).contiguous()
-    gathered = _Gather.apply(kernel_input(table).contiguous(), rows.contiguous(), weights)
-    return gathered.to(table.dtype)
+    """For `rows` and `weights` of shape (bags, 4). The sums are float32 or wider."""
+    return (table[rows] * weights[..., None].to(sum_dtype(table.dtype))).sum(1).to(table.dtype)
 
 
-class _Gather(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-        ctx.save_for_backward(table, rows, weights)
-        bags = table.new_empty(len(rows), table.shape[1])
-        use_threads(bags.numel())
-        _gather(*map(as_array, (table, rows, weights, bags)))
-        return bags
+def _for_kernels(table: Tensor, rows: Tensor, weights: Tensor) -> list[Tensor]:
+    converted = kernel_input(table), rows, weights.to(sum_dtype(table.dtype))
+    return [tensor.contiguous() for tensor in converted]
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
-        table, rows, weights = ctx.saved_tensors
-        gradient = gradient.contiguous()
-        table_gradient = torch.zeros_like(table, dtype=weights.dtype)
-        weight_gradient = torch.empty_like(weights)
-        threads = use_threads(gradient.numel())
-        _scatter(threads, *map(as_array, (table_gradient, rows, weights, gradient)))
-        _row_products(*map(as_array, (table, rows, weight_gradient, gradient)))
-        return table_gradient.to(table.dtype), None, weight_gradient
+
+@weighted_gather.kernel("cpu")
+def _gather_on_cpu(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    inputs = _for_kernels(table, rows, weights)
+    bags = inputs[0].new_empty(len(rows), table.shape[1])
+    use_threads(bags.numel())
+    _gather(*map(as_array, (*inputs, bags)))
+    return bags.to(table.dtype)
+
+
+@cpu_operator
+def _weighted_gather_backward(
+    gradient: Tensor, table: Tensor, rows: Tensor, weights: Tensor
+) -> tuple[Tensor, Tensor]:
+    dtypes = table.dtype, weights.dtype
+    table, rows, weights = _for_kernels(table, rows, weights)
+    gradient = kernel_input(gradient).contiguous()
+    for_table, for_weights = weights.new_zeros(table.shape), torch.empty_like(weights)
+    threads = use_threads(gradient.numel())
+    _scatter(threads, *map(as_array, (for_table, rows, weights, gradient)))
+    _row_products(*map(as_array, (table, rows, for_weights, gradient)))
+    return for_table.to(dtypes[0]), for_weights.to(dtypes[1])
+
+
+def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
+    for_table, for_weights = _weighted_gather_backward(gradient, *ctx.saved_tensors)
+    return for_table, None, for_weights
+
+
+weighted_gather.gradient(_backward, lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+weighted_gather.fake(lambda table, rows, weights: table.new_empty(rows.shape[0], table.shape[1]))
+weighted_gather.flops(lambda table, rows, weights, out_shape: 2 * rows.numel() * table[1])
+_weighted_gather_backward.fake(
+    lambda _, table, rows, weights: (table.new_empty(table.shape), weights.new_empty(weights.shape))
+)
+_weighted_gather_backward.flops(lambda _, table, rows, *rest, **more: 4 * rows.numel() * table[1])
 
 
 @kernel(parallel=True, fastmath=VECTOR_MATH)

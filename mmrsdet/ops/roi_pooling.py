@@ -1,15 +1,15 @@
 """RoIAlign over a feature pyramid: our gather on the CPU, torchvision's kernel elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import torchvision
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from mmrsdet.ops import roi_kernels
+from mmrsdet.ops.dispatch import Operator, cpu_operator
 from mmrsdet.ops.numba_support import as_array, kernel_input, sum_dtype, use_threads
 
 
@@ -36,86 +36,134 @@ def pool_pyramid(
     type; coordinates and sums are never narrower than float32.
     """
     dtype = features[0].dtype
-    rois = rois.detach().to(sum_dtype(dtype))
-    if rois.device.type != "cpu":
-        return pool_with_torchvision(features, scales, rois, sampling, levels)
-    if not ((rois[:, 0] >= 0) & (rois[:, 0] < len(features[0]))).all():
-        raise IndexError(f"an RoI names an image outside the batch of {len(features[0])}")
-    features = [kernel_input(feature.to(dtype)) for feature in features]
-    return _GatherPyramid.apply(scales, rois, sampling, levels, *features).to(dtype)
+    if levels is not None and any(each.shape[1] != features[0].shape[1] for each in features):
+        raise ValueError(f"the levels differ in their channels: {[f.shape[1] for f in features]}")
+    return _pool_pyramid(
+        [feature.to(dtype) for feature in features],
+        rois.detach().to(sum_dtype(dtype)),
+        levels,
+        list(scales),
+        list(sampling.output_size),
+        sampling.sampling_ratio,
+        sampling.aligned,
+    )
 
 
-def pool_with_torchvision(
-    features: Sequence[Tensor],
-    scales: Sequence[float],
+@Operator
+def _pool_pyramid(
+    features: list[Tensor],
     rois: Tensor,
-    sampling: Sampling,
-    levels: Tensor | None = None,
+    levels: Tensor | None,
+    scales: list[float],
+    bins: list[int],
+    sampling_ratio: int,
+    aligned: bool,
 ) -> Tensor:
-    def pool_level(level: int, chosen: Tensor) -> Tensor:
-        return torchvision.ops.roi_align(
-            features[level].to(rois.dtype),
-            chosen,
-            sampling.output_size,
-            scales[level],
-            sampling.sampling_ratio,
-            sampling.aligned,
-        ).to(features[0].dtype)
+    def pool(feature: Tensor, scale: float, chosen: Tensor) -> Tensor:
+        wide = feature.to(rois.dtype)
+        pooled = torchvision.ops.roi_align(wide, chosen, bins, scale, sampling_ratio, aligned)
+        return pooled.to(feature.dtype)
 
     if levels is None:
-        return torch.cat([pool_level(level, rois) for level in range(len(features))], dim=1)
-    # One host sync for all levels, where a mask for each would take one a level.
-    order = levels.argsort(stable=True)
-    counts = (levels[:, None] == torch.arange(len(features), device=rois.device)).sum(0).tolist()
-    parts = [pool_level(level, chosen) for level, chosen in enumerate(rois[order].split(counts))]
-    return torch.cat(parts)[order.argsort()]
+        return torch.cat([pool(*level, rois) for level in zip(features, scales, strict=True)], 1)
+    # All before any pooling, so that only the first waits for a GPU.
+    rows = [(levels == level).nonzero()[:, 0] for level in range(len(features))]
+    parts = list(map(pool, features, scales, (rois[each] for each in rows)))
+    return torch.cat(parts)[torch.cat(rows).argsort()]
 
 
-class _GatherPyramid(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
-        scales: Sequence[float],
-        rois: Tensor,
-        sampling: Sampling,
-        levels: Tensor | None,
-        *features: Tensor,
-    ) -> Tensor:
-        widths = [feature.shape[1] for feature in features]
-        channels = sum(widths) if levels is None else widths[0]
-        if levels is not None and set(widths) != {channels}:
-            raise ValueError(f"the levels differ in their channels: {widths}")
-        pooled = features[0].new_empty(len(rois), channels, *sampling.output_size)
-        images = rois[:, 0].long().contiguous()
-        use_threads(pooled.numel())
-        ctx.levels = []
-        for level, (feature, scale) in enumerate(zip(features, scales, strict=True)):
-            rows = torch.arange(len(rois)) if levels is None else (levels == level).nonzero()[:, 0]
-            boxes = _in_feature_pixels(rois[:, 1:], scale, sampling.aligned)
-            plan = roi_kernels.Plan(
-                images=as_array(images),
-                boxes=as_array(boxes.contiguous()),
-                rows=as_array(rows.contiguous()),
-                sampling_ratio=sampling.sampling_ratio,
-                bins=(sampling.output_size[0], sampling.output_size[1]),
-                first_channel=sum(widths[:level]) if levels is None else 0,
-            )
-            table = feature.permute(0, 2, 3, 1).contiguous()
-            roi_kernels.pool(as_array(table), as_array(pooled.flatten(2)), plan)
-            ctx.levels.append((table.shape, plan))
-        return pooled
+@_pool_pyramid.fake
+def _empty_result(
+    features: list[Tensor], rois: Tensor, levels: Any, scales: Any, bins: list[int], *rest: Any
+) -> Tensor:
+    widths = [feature.shape[1] for feature in features]
+    return features[0].new_empty(rois.shape[0], sum(widths) if levels is None else widths[0], *bins)
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        pooled = as_array(gradient.contiguous().flatten(2))
-        threads = use_threads(gradient.numel())
-        gradients = []
-        for shape, plan in ctx.levels:
-            table = torch.zeros(shape, dtype=sum_dtype(gradient.dtype))
-            roi_kernels.unpool(as_array(table), pooled, plan, threads)
-            gradients.append(table.to(gradient.dtype).permute(0, 3, 1, 2))
-        return None, None, None, None, *gradients
+
+@_pool_pyramid.kernel("cpu")
+def _gather(
+    features: list[Tensor], rois: Tensor, levels: Tensor | None, scales: list[float], *sampling: Any
+) -> Tensor:
+    if not ((rois[:, 0] >= 0) & (rois[:, 0] < len(features[0]))).all():
+        raise IndexError(f"an RoI names an image outside the batch of {len(features[0])}")
+    readable = [kernel_input(feature) for feature in features]
+    pooled = _empty_result(readable, rois, levels, scales, *sampling)
+    use_threads(pooled.numel())
+    plans = _plans([feature.shape[1] for feature in features], rois, levels, scales, *sampling)
+    for feature, plan in zip(readable, plans, strict=True):
+        table = feature.permute(0, 2, 3, 1).contiguous()
+        roi_kernels.pool(as_array(table), as_array(pooled.flatten(2)), plan)
+    return pooled.to(features[0].dtype)
+
+
+@cpu_operator
+def _pool_pyramid_backward(
+    gradient: Tensor,
+    shapes: list[int],
+    rois: Tensor,
+    levels: Tensor | None,
+    scales: list[float],
+    bins: list[int],
+    sampling_ratio: int,
+    aligned: bool,
+) -> list[Tensor]:
+    """`shapes` is the features' shapes, end to end."""
+    pooled = as_array(kernel_input(gradient).contiguous().flatten(2))
+    threads = use_threads(gradient.numel())
+    tables = _zero_gradients(rois, shapes)
+    plans = _plans(shapes[1::4], rois, levels, scales, bins, sampling_ratio, aligned)
+    for table, plan in zip(tables, plans, strict=True):
+        roi_kernels.unpool(as_array(table.permute(0, 2, 3, 1)), pooled, plan, threads)
+    return [table.to(gradient.dtype) for table in tables]
+
+
+@_pool_pyramid_backward.fake
+def _zero_gradients(like: Tensor, shapes: list[int], *rest: Any) -> list[Tensor]:
+    sizes = zip(shapes[::4], shapes[2::4], shapes[3::4], shapes[1::4], strict=True)
+    return [like.new_zeros(size).permute(0, 3, 1, 2) for size in sizes]
+
+
+def _save(ctx: Any, inputs: tuple, output: Tensor) -> None:
+    features, rois, levels, *ctx.settings = inputs
+    ctx.shapes = [size for feature in features for size in feature.shape]
+    ctx.save_for_backward(rois, levels)
+
+
+def _backward(ctx: Any, gradient: Tensor) -> tuple:
+    for_features = _pool_pyramid_backward(gradient, ctx.shapes, *ctx.saved_tensors, *ctx.settings)
+    return for_features, *[None] * 6
+
+
+def _flops(pooled: torch.Size, sampling_ratio: int) -> int:
+    """Four pixels a sample. Adaptive sampling depends on the boxes, and counts as 2 x 2."""
+    return 2 * 4 * (sampling_ratio if sampling_ratio > 0 else 2) ** 2 * pooled.numel()
+
+
+_pool_pyramid.gradient(_backward, _save)
+_pool_pyramid.flops(lambda *inputs, out_shape: _flops(out_shape, inputs[-2]))
+_pool_pyramid_backward.flops(lambda *inputs, out_shape: _flops(inputs[0], inputs[-2]))
+
+
+def _plans(
+    widths: list[int],
+    rois: Tensor,
+    levels: Tensor | None,
+    scales: list[float],
+    bins: list[int],
+    sampling_ratio: int,
+    aligned: bool,
+) -> Iterator[roi_kernels.Plan]:
+    images = as_array(rois[:, 0].long().contiguous())
+    for level, scale in enumerate(scales):
+        rows = torch.arange(len(rois)) if levels is None else (levels == level).nonzero()[:, 0]
+        yield roi_kernels.Plan(
+            images=images,
+            boxes=as_array(_in_feature_pixels(rois[:, 1:], scale, aligned).contiguous()),
+            rows=as_array(rows.contiguous()),
+            sampling_ratio=sampling_ratio,
+            bins=(bins[0], bins[1]),
+            first_channel=sum(widths[:level]) if levels is None else 0,
+        )
 
 
 def _in_feature_pixels(boxes: Tensor, scale: float, aligned: bool) -> Tensor:

@@ -3,7 +3,6 @@ import torch
 import torchvision
 
 from mmrsdet.ops import Sampling, pool_pyramid
-from mmrsdet.ops.roi_pooling import pool_with_torchvision
 from tests.tensors import on_each_device, random_boxes, value_and_gradients
 
 SCALES = [1 / 4, 1 / 8]
@@ -38,10 +37,11 @@ def test_equals_torchvision(device, ratio, aligned):
 
 
 @pytest.mark.parametrize("levels", [None, torch.arange(40) % 3 // 2, torch.zeros(40, dtype=int)])
-def test_the_path_for_other_devices_agrees(levels):
+def test_the_portable_form_agrees(levels, monkeypatch):
     settings = (SCALES, rois(), Sampling((7, 7), 2), levels)
     ours = value_and_gradients(lambda *x: pool_pyramid(x, *settings), *pyramid())
-    theirs = value_and_gradients(lambda *x: pool_with_torchvision(x, *settings), *pyramid())
+    monkeypatch.setattr("mmrsdet.ops.dispatch.is_recording", lambda: True)
+    theirs = value_and_gradients(lambda *x: pool_pyramid(x, *settings), *pyramid())
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
 
 

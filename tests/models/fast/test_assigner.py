@@ -36,5 +36,5 @@ def test_the_path_for_other_devices_agrees(claim_ties, monkeypatch):
     monkeypatch.setattr(assignment, "OVERLAPS_PER_BLOCK", 7 * 3000)
     arguments = random_boxes(60, 24, 1).round(), random_boxes(3000, 20).round(), 0.3, claim_ties
     torch.testing.assert_close(
-        assignment.match_in_blocks(*arguments), assignment.match_priors(*arguments)
+        assignment._match_priors.portable(*arguments), tuple(assignment.match_priors(*arguments))
     )
