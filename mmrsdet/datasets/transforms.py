@@ -49,20 +49,22 @@ class RandomObjectCrop(RandomCrop):
 
     Most of an aerial image is background, so this shows a network more objects for the same
     work. Each class in the image is as likely to be chosen. A box of which less than
-    `min_visible` remains stops being a target.
+    `min_visible` remains stops being a target. With the chance `anywhere`, the crop is placed
+    without regard to objects, so that the network also learns the ground far from them.
     """
 
-    def __init__(self, size: int, min_visible: float = 0.5) -> None:
+    def __init__(self, size: int, min_visible: float = 0.5, anywhere: float = 0.0) -> None:
         super().__init__((size, size), allow_negative_crop=True)
         self.size = size
         self.min_visible = min_visible
+        self.anywhere = anywhere
 
     @autocast_box_type()
     def transform(self, results: dict) -> dict:
         boxes, labels = results["gt_bboxes"].numpy(), results["gt_bboxes_labels"]
         limit = np.maximum(np.array(results["img"].shape[1::-1]) - self.size, 0)
         low, high = np.zeros(2), limit
-        if len(boxes):
+        if len(boxes) and not (self.anywhere and np.random.random() < self.anywhere):
             of_one_class = boxes[labels == np.random.choice(np.unique(labels))]
             box = of_one_class[np.random.randint(len(of_one_class))]
             low, high = np.sort([box[2:] - self.size, box[:2]], axis=0).clip(0, limit)

@@ -50,3 +50,17 @@ def test_a_crop_holds_a_whole_object_and_ignores_slivers():
         assert (crop["gt_ignore_flags"] == (shown < 100)).all()
         kinds.update(crop["gt_ignore_flags"].tolist())
     assert kinds == {False, True}
+
+
+@pytest.mark.parametrize("anywhere", [0, 0.5, 1])
+def test_some_crops_may_fall_anywhere(anywhere):
+    np.random.seed(0)
+    crop, empty = RandomObjectCrop(10, anywhere=anywhere), 0
+    for _ in range(100):
+        sample = {
+            "img": np.zeros((200, 200, 3), np.uint8),
+            "gt_bboxes": np.array([[50, 50, 54, 54]], np.float32),
+            "gt_bboxes_labels": np.zeros(1, int),
+        }
+        empty += not len(crop(sample)["gt_bboxes"])
+    assert empty == pytest.approx(100 * anywhere, rel=0.25)
