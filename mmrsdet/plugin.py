@@ -4,6 +4,7 @@ import mmrsdet.datasets.dior
 import mmrsdet.datasets.nwpu
 import mmrsdet.datasets.own
 import mmrsdet.datasets.rsod
+import mmrsdet.datasets.scaling
 import mmrsdet.datasets.transforms
 import mmrsdet.engine.ensemble_detector
 import mmrsdet.engine.hooks
@@ -11,6 +12,7 @@ import mmrsdet.engine.leakage
 import mmrsdet.engine.outputs
 import mmrsdet.engine.same_pixels
 import mmrsdet.engine.schedules
+import mmrsdet.engine.timed_loop
 import mmrsdet.metrics
 import mmrsdet.models.adaptive_pooling_head
 import mmrsdet.models.ensemble_fusion

@@ -25,6 +25,7 @@ FORBIDDEN = {
         ("models", "datasets", "metrics"), ("mmrsdet.engine", "mmrsdet.plugin", "mmrsdet.cli")
     ),
     "engine": ("mmrsdet.sweeps", "mmrsdet.cli"),
+    "automatic": ("mmrsdet.cli",),
     "sweeps": ("mmrsdet.cli",),
 }
 

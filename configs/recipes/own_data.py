@@ -8,3 +8,4 @@ own = dict(
 )
 train_dataloader = dict(dataset=dict(**own, split="train"))
 test_dataloader = dict(dataset=dict(**own, split="test"))
+validate = True

@@ -24,11 +24,13 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", help="a config file, or the name of a shipped one")
     add_config_options(parser)
-    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/CONFIG_NAME")
+    parser.add_argument("--work-dir", metavar="DIR", help="default: a folder in work_dirs")
     parser.add_argument(
         "--bands", nargs="+", type=int, metavar="N", help="red, green and blue, or one band; from 1"
+    )
+    parser.add_argument(
+        "--class-field", metavar="NAME", help="of GIS labels: the field that names the class"
     )
     parser.add_argument("--device", help="default: cuda where there is one, else cpu")
     parser.add_argument("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
@@ -47,12 +49,16 @@ def configure(arguments: argparse.Namespace) -> "Config":
         config.work_dir = arguments.work_dir
     if arguments.data_root:
         set_data_root(config, arguments.data_root)
-    if arguments.bands:
-        set_on_datasets(config, bands=arguments.bands)
+    set_on_datasets(config, **dataset_options(arguments))
     if arguments.fp32:
         force_fp32(config)
         forbid_tf32()
     return config
+
+
+def dataset_options(arguments: argparse.Namespace) -> dict[str, object]:
+    given = {name: getattr(arguments, name) for name in ("bands", "class_field")}
+    return {name: value for name, value in given.items() if value}
 
 
 def parse_settings(pairs: list[str]) -> dict:

@@ -3,13 +3,20 @@
 import argparse
 import os
 
+from mmrsdet.cli.process import import_plugin
 from mmrsdet.cli.run_options import add_run_options, configure
 from mmrsdet.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "config",
+        metavar="[CONFIG] MODEL",
+        help="a config file or a shipped one's name (default: the model's own); then a checkpoint "
+        "or a run's folder, which an ensemble does without",
+    )
+    parser.add_argument("checkpoint", nargs="?", help=argparse.SUPPRESS)
     add_run_options(parser)
-    parser.add_argument("checkpoint", nargs="?", help="trained weights; an ensemble needs none")
     parser.add_argument("--split", help="default: the config's, which is test")
     parser.add_argument(
         "--out", metavar="FILE", help="write COCO results (.json), or mmdet's predictions (.pkl)"
@@ -23,6 +30,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import_plugin()
+    from mmrsdet.engine.model_files import config_of, find_checkpoint, names_a_model
+
+    stands_alone = arguments.checkpoint is None and names_a_model(arguments.config)
+    if model := arguments.config if stands_alone else arguments.checkpoint:
+        arguments.checkpoint = find_checkpoint(model)
+        if arguments.checkpoint != model:
+            print(f"Checkpoint: {arguments.checkpoint}")
+    if stands_alone:
+        arguments.config = config_of(arguments.checkpoint)
     config = configure(arguments)
 
     from mmrsdet.engine.config import giou_metrics_of

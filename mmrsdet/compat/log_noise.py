@@ -7,7 +7,7 @@ from functools import cache
 from mmengine.logging import MMLogger
 
 _IDLE_LOG_LINES = re.compile(
-    '^"FileClient" will be|^"HardDiskBackend" is the alias'
+    '^"FileClient" will be|^"HardDiskBackend" is the alias|^Loads checkpoint by '
     # A line or several for each parameter, which bury the rest of the log.
     "|is skipped since its requires_grad=False$|^paramwise_options -- "
 )

@@ -34,7 +34,6 @@ def run_demo(parent: Path, data_root: str | None) -> None:
         "test_evaluator.outfile": str(results),
     }
     config = read_config(name, settings)
-    config.custom_hooks.append({"type": "ProgressBarHook"})
     set_data_root(config, data_root)
 
     print(f"Training MLFF + IGIoU on {data}. A first run also compiles its kernels.", flush=True)

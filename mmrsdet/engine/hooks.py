@@ -17,7 +17,6 @@ from mmengine.hooks import CheckpointHook, Hook
 from mmengine.runner import Runner, set_random_seed
 
 from mmrsdet.errors import InputError
-from mmrsdet.progress import progress_bar
 from mmrsdet.settings.fitting import fit_class_count
 from mmrsdet.settings.tree import type_name
 
@@ -118,22 +117,6 @@ def _stop(runner: Runner, what: str) -> None:
         f"{what} is not finite at iteration {runner.iter + 1}, so training stopped. {kept}. "
         "Lower optim_wrapper.optimizer.lr or lengthen the warm-up"
     )
-
-
-@HOOKS.register_module()
-class ProgressBarHook(Hook):
-    """One bar for the whole run."""
-
-    def before_train(self, runner: Runner) -> None:
-        self.bar = progress_bar(desc="Training", initial=runner.iter, total=runner.max_iters)
-
-    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
-        loss = runner.message_hub.get_scalar("train/loss").mean(20)
-        self.bar.set_postfix_str(f"loss {loss:.2f}", refresh=False)
-        self.bar.update()
-
-    def after_train(self, runner: Runner) -> None:
-        self.bar.close()
 
 
 @HOOKS.register_module()

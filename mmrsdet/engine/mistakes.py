@@ -17,6 +17,7 @@ _READ = {
     *inspect.signature(Runner).parameters,
     *("runner_type", "model_wrapper_cfg", "sync_bn", "find_unused_parameters", "compile"),
     *("activation_checkpointing", "efficient_conv_bn_eval", "num_classes", "gpu_num_workers"),
+    "validate",
 }
 _VALIDATION = ("val_dataloader", "val_evaluator", "val_cfg")
 _VALIDATION_TIMES = ("val_interval", "val_begin", "dynamic_intervals")
@@ -65,5 +66,5 @@ def check_validation(config: Config) -> None:
     if lacking and waiting:
         raise InputError(
             f"{waiting[0]} would have no effect, as {config.filename} has no {' or '.join(lacking)}"
-            f"; add validation (see docs/training.md), or set {waiting[0]} to None"
+            f"; pass --validate, or set {waiting[0]} to None"
         )

@@ -14,14 +14,15 @@ from mmengine.logging import print_log
 from mmengine.runner import Runner
 
 from mmrsdet.engine.runner import rank_of
+from mmrsdet.engine.timed_loop import TimedTrainLoop
 from mmrsdet.errors import InputError
-from mmrsdet.files import remove_partial_files
+from mmrsdet.files import StrPath, remove_partial_files
 from mmrsdet.settings.meaning import refuse_other_meaning
 
 LOCK_SECONDS = 6
 
 
-def checkpoints_in(work_dir: str) -> list[Path]:
+def checkpoints_in(work_dir: StrPath) -> list[Path]:
     """Newest first. mmengine's last_checkpoint is written in place and holds an absolute path."""
     numbered = [p for p in Path(work_dir).glob("*_*.pth") if p.stem.split("_")[1].isdecimal()]
     return sorted(numbered, key=lambda path: int(path.stem.split("_")[1]), reverse=True)
@@ -49,11 +50,8 @@ def only_run_in(config: Config) -> Iterator[None]:
 def choose_start(config: Config) -> None:
     """Resume from the newest whole checkpoint, and never write a fresh run over an old one."""
     earlier = checkpoints_in(config.work_dir)
-    if earlier and not config.get("resume"):
-        raise InputError(
-            f"{config.work_dir} holds the checkpoints of an earlier run; pass --resume to "
-            "continue it, or choose another --work-dir"
-        )
+    if not config.get("resume"):
+        refuse_earlier_run(config.work_dir)
     if config.get("resume") == "auto" or (config.get("resume") and not config.get("load_from")):
         config.resume = bool(earlier)
         if earlier:
@@ -62,6 +60,14 @@ def choose_start(config: Config) -> None:
         raise InputError(
             f"{config.work_dir} holds checkpoints that a run from {config.load_from} would "
             "replace; pass --resume alone to continue them, or choose another --work-dir"
+        )
+
+
+def refuse_earlier_run(work_dir: StrPath) -> None:
+    if checkpoints_in(work_dir):
+        raise InputError(
+            f"{work_dir} holds the checkpoints of an earlier run; pass --resume to continue it, or "
+            "choose another --work-dir"
         )
 
 
@@ -92,7 +98,8 @@ class ResumeHook(Hook):
                 "same --work-dir, on a shared file system"
             )
         saving = [hook for hook in runner.hooks if isinstance(hook, CheckpointHook)]
-        if not runner.epoch or not all(hook.by_epoch for hook in saving):
+        is_timed = isinstance(runner.train_loop, TimedTrainLoop)
+        if is_timed or not runner.epoch or not all(hook.by_epoch for hook in saving):
             return
         before, now = runner.iter / runner.epoch, len(runner.train_dataloader)
         if before != now:

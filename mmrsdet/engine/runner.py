@@ -1,5 +1,6 @@
 """mmengine's runner, as our commands use it."""
 
+import logging
 import os
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import nn
 
 from mmrsdet.compat.distributed import LAUNCHER_VARIABLES
 from mmrsdet.engine.schedules import replay_schedule
+from mmrsdet.engine.terminal import TerminalHook, show_from
 from mmrsdet.errors import InputError
 
 _STARTED_BY = {
@@ -38,6 +40,11 @@ def build_runner(config: Config, model: nn.Module | None = None) -> Runner:
         def build_model(self, settings: Any) -> nn.Module:
             return super().build_model(settings) if model is None else model
 
+        def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
+            logger = super().build_logger(*args, **kwargs)
+            show_from(logger, logging.WARNING)
+            return logger
+
         @master_only
         def dump_config(self) -> None:
             # mmengine writes into the work folder itself, where the user's own config may lie.
@@ -48,4 +55,6 @@ def build_runner(config: Config, model: nn.Module | None = None) -> Runner:
             if self.message_hub.get_info("max_iters", self.max_iters) != self.max_iters:
                 replay_schedule(self)
 
-    return Careful.from_cfg(config)
+    runner = Careful.from_cfg(config)
+    runner.register_hook(TerminalHook())
+    return runner

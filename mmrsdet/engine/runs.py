@@ -14,23 +14,37 @@ from mmrsdet.engine.config import read_config, skip_pretrained_weights, work_dir
 from mmrsdet.engine.devices import choose_device, feed
 from mmrsdet.engine.hooks import PretrainedBackboneHook, add_guards
 from mmrsdet.engine.leakage import refuse_training_images
+from mmrsdet.engine.length import set_length
 from mmrsdet.engine.loading import trained_detector
 from mmrsdet.engine.mistakes import check_validation, config_mistakes
 from mmrsdet.engine.outputs import protect_inputs
 from mmrsdet.engine.resuming import ResumeHook, checkpoints_in, choose_start, only_run_in
+from mmrsdet.engine.run_pictures import RunPicturesHook
 from mmrsdet.engine.runner import build_runner
+from mmrsdet.engine.terminal import unlogged
+from mmrsdet.engine.validation import ThresholdsHook, add_validation, pace_validation
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.settings.fitting import fit_class_count
 
 
-def train(config: Config, device: str | None = None) -> Path | None:
+def train(
+    config: Config,
+    device: str | None = None,
+    epochs: int | None = None,
+    minutes: float | None = None,
+) -> Path | None:
     """Train, and return the last checkpoint. `config.resume` continues an earlier run."""
     config, chosen = _for_one_run(config, device)
+    if adds_validation := config.get("validate") and not config.get("val_dataloader"):
+        add_validation(config)
     check_validation(config)
     with config_mistakes(config), mmengine_on(chosen):
-        classes = build_dataset(config, "train_dataloader").metainfo["classes"]
-        fit_class_count(config, classes, "the dataset")
+        dataset = build_dataset(config, "train_dataloader")
+        fit_class_count(config, dataset.metainfo["classes"], "the dataset")
+        set_length(config, len(dataset), epochs, minutes)
+        if adds_validation:
+            pace_validation(config)
         with only_run_in(config):
             choose_start(config)
             runner = _training_runner(config)
@@ -46,7 +60,8 @@ def _training_runner(config: Config) -> Any:
     if config.get("load_from"):
         skip_pretrained_weights(config)
     runner = build_runner(config)
-    runner.register_hook(ResumeHook())
+    for hook in (ResumeHook(), RunPicturesHook(), ThresholdsHook()):
+        runner.register_hook(hook)
     start = config.model.get("backbone", {}).get("init_cfg")
     if isinstance(start, dict) and start.get("type") == "Pretrained":
         backbone = getattr(runner.model, "module", runner.model).backbone
@@ -79,7 +94,8 @@ def build_dataset(config: Config, dataloader: str) -> Any:
     if not config.get(dataloader):
         raise InputError(f"{config.filename} has no {dataloader}; add one")
     init_default_scope(config.get("default_scope", "mmdet"))
-    return DATASETS.build(config[dataloader].dataset)
+    with unlogged():
+        return DATASETS.build(config[dataloader].dataset)
 
 
 def _for_one_run(config: Config, device: str | None) -> tuple[Config, Any]:

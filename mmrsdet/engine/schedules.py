@@ -11,6 +11,9 @@ from mmengine.runner import Runner
 
 from mmrsdet.settings.tree import sections
 
+WARM_UP_SHARE = 0.2
+# When YOLOX and RTMDet end their strong augmentation, and when averaging begins.
+_HOOK_TIMES = ("switch_epoch", "num_last_epochs", "begin_epoch")
 _LENGTHS = ("max_epochs", "max_iters")
 _TIMES = ("begin", "end", "T_max", "step_size", "total_steps")
 
@@ -20,7 +23,7 @@ class WarmUpLR(LinearLR):
     """Rises for `steps`, or for `share` of the run if that is less. Needs `by_epoch=False`."""
 
     def __init__(
-        self, optimizer: Any, steps: int, end: int, share: float = 0.2, **settings: Any
+        self, optimizer: Any, steps: int, end: int, share: float = WARM_UP_SHARE, **settings: Any
     ) -> None:
         # The runner gives the run's length as `end`. A line needs two points.
         super().__init__(optimizer, end=max(2, min(steps, round(share * end))), **settings)
@@ -59,6 +62,8 @@ def stretch_schedule(config: Config, factor: float) -> None:
         if scheduler.get("milestones"):
             # Down, so that the last one stays inside the run.
             scheduler["milestones"] = [max(1, int(at * factor)) for at in scheduler["milestones"]]
+    for hook in sections(config.get("custom_hooks")):
+        hook.update({key: round(hook[key] * factor) for key in _HOOK_TIMES if hook.get(key)})
     if isinstance(config.get("param_scheduler"), list):
         config.param_scheduler = [each for each in config.param_scheduler if _has_room(each)]
 

@@ -1,0 +1,1 @@
+"""A config for a user's data and hardware, from measurements of both."""

@@ -1,0 +1,89 @@
+"""The rules that choose a run's settings. Sizes are in pixels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmrsdet.annotations.arrays import Truth
+from mmrsdet.errors import InputError
+
+# After resizing, a typical object should be this large, and a small one no smaller than this.
+TYPICAL_SIDE, SMALL_SIDE, SMALLEST_SIDE = 48, 20, 12
+MOST_ENLARGEMENT = 3
+# An image that is longer than this after resizing is taken in windows of that side.
+LONGEST_IMAGE, WINDOW = 2000, 1024
+STRIDE = 32
+
+
+@dataclass(frozen=True)
+class Hardware:
+    network: str
+    base: str
+    batch: int
+    # The usual side of a crop, and the most that large objects can raise it to.
+    crops: tuple[int, int]
+    most_steps: int
+
+
+CPU = Hardware("ConvNeXt-Pico", "cascade_convnext_pico", 2, (352, 640), 10_000)
+GPU = Hardware("ConvNeXt-T", "cascade_convnext", 4, (640, 1024), 60_000)
+
+
+@dataclass(frozen=True)
+class Choices:
+    hardware: Hardware
+    scale: float
+    crop: int
+    # Before resizing. None where the images are small enough to be taken whole.
+    window: int | None
+    anchor_scale: float
+    anchor_ratios: list[float]
+    # For each crop in training, and for each image or tile in testing.
+    rois: int
+    proposals: int
+    steps: int
+
+
+def choose(truth: Truth, hardware: Hardware) -> Choices:
+    """From the labels of the training part."""
+    targets = truth.select(~(truth.ignore | truth.crowd))
+    if not len(targets):
+        raise InputError(f"the split {truth.split} holds no object to learn; check its labels")
+    sizes = targets.xywh[:, 2:]
+    small, typical = np.percentile(np.sqrt(sizes.prod(axis=1)), [10, 50])
+    # With room for the random scale.
+    large = 1.15 * np.percentile(sizes.max(axis=1), 95)
+    usual_crop, largest_crop = hardware.crops
+
+    scale = min(max(TYPICAL_SIDE / typical, SMALL_SIDE / small), largest_crop / large)
+    # Where the sizes are too far apart for one scale, the small objects stay within reach.
+    scale = _two_digits(min(max(scale, SMALLEST_SIDE / small), MOST_ENLARGEMENT))
+    crop = min(max(STRIDE * math.ceil(large * scale / STRIDE), usual_crop), largest_crop)
+    is_large = truth.image_sizes.max() * scale > LONGEST_IMAGE
+    window = round(max(WINDOW, 1.5 * crop) / scale) if is_large else None
+
+    elongation = np.percentile(sizes.max(axis=1) / sizes.min(axis=1), 90)
+    densest = _most_in_a_square(targets, window or int(truth.image_sizes.max()))
+    in_a_crop = _most_in_a_square(targets, crop / scale)
+    return Choices(
+        hardware=hardware,
+        scale=scale,
+        crop=crop,
+        window=window,
+        # The finest level's anchors, at stride 4, are a little under the small objects' size.
+        anchor_scale=float(np.clip(round(0.85 * small * scale / 4), 3, 8)),
+        anchor_ratios=[0.25, 0.5, 1.0, 2.0, 4.0] if elongation > 3.5 else [0.5, 1.0, 2.0],
+        rois=128 if in_a_crop <= 100 and hardware is CPU else 256,
+        proposals=int(np.clip(100 * math.ceil(densest / 25), 500, 4000)),
+        steps=int(np.clip(120 * math.sqrt(len(targets)), 1000, hardware.most_steps)),
+    )
+
+
+def _two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _most_in_a_square(truth: Truth, side: float) -> int:
+    cells = np.column_stack([truth.image, truth.xywh[:, :2] // side])
+    return int(np.unique(cells, axis=0, return_counts=True)[1].max())

@@ -1,0 +1,121 @@
+"""Measure a folder of data, and write the config that `mmrsdet train` then follows."""
+
+import itertools
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmdet.registry import DATASETS
+from mmengine.registry import init_default_scope
+
+from mmrsdet.automatic.choices import CPU, GPU, Choices, choose
+from mmrsdet.engine.resuming import refuse_earlier_run
+from mmrsdet.engine.terminal import unlogged
+from mmrsdet.files import write_atomically
+
+CHECKPOINTS = 10
+_TEMPLATE = """\
+# Chosen by `mmrsdet train --data-root`. Edit it as you like, and train with `mmrsdet train FILE`.
+_base_ = [
+    "mmrsdet::_base_/models/{c.hardware.base}.py",
+    "mmrsdet::_base_/datasets/own.py",
+    "mmrsdet::_base_/schedules/adamw_recipe.py",
+]
+
+data = dict({data})
+scale = {c.scale}  # Every image is resized by this factor.
+train_pipeline = [
+    dict(type="LoadImageFromFile"),
+    dict(type="LoadAnnotations"),
+    dict(type="RandomScale", factor=scale),
+    dict(type="RandomObjectCrop", size={c.crop}, anywhere=0.15),
+    dict(type="RandomQuarterTurn"),
+    dict(type="PackDetInputs"),
+]
+test_pipeline = [
+    dict(type="LoadImageFromFile"),
+    dict(type="Resize", scale_factor=scale),
+    dict(type="PackDetInputs"),
+]
+train_dataloader = dict(batch_size={batch}, dataset=dict(**data, pipeline=train_pipeline))
+test_dataloader = dict(dataset=dict(**data, pipeline=test_pipeline))
+
+model = _base_.model
+model.rpn_head.anchor_generator.update(scales=[{c.anchor_scale:g}], ratios={c.anchor_ratios})
+model.train_cfg.rcnn = [
+    dict(stage, sampler=dict(stage.sampler, num={c.rois})) for stage in model.train_cfg.rcnn
+]
+model.test_cfg.rpn.update(nms_pre={most}, max_per_img={c.proposals})
+model.test_cfg.rcnn.max_per_img = {most}
+model.test_cfg.views = 1  # 4 is more accurate, and takes four times as long to test and detect.
+
+train_cfg = dict({length})
+auto_scale_lr = dict(base_batch_size={batch})
+default_hooks = dict(checkpoint=dict(interval={interval}))
+"""
+
+
+def config_for(
+    data: dict[str, Any],
+    work_dir: Path,
+    on_gpu: bool,
+    epochs: int | None = None,
+    minutes: float | None = None,
+    resume: bool = False,
+) -> Path:
+    """`data` holds the dataset's arguments. A resumed run keeps the config that it began with."""
+    names = (work_dir / f"chosen{f'_{n}' if n > 1 else ''}.py" for n in itertools.count(1))
+    earlier = list(itertools.takewhile(Path.exists, names))
+    if resume and earlier:
+        return earlier[-1]
+    refuse_earlier_run(work_dir)
+    data = data | {"data_root": os.path.abspath(os.path.expanduser(data["data_root"]))}
+    choices = choose((truth := _training_set(data).truth), GPU if on_gpu else CPU)
+    if choices.window:
+        data["window"] = choices.window, choices.window
+    batch = choices.hardware.batch
+    epoch_length = math.ceil(
+        len(_training_set(data) if choices.window else truth.image_ids) / batch
+    )
+    epochs = epochs or math.ceil(choices.steps / epoch_length)
+    timed = f'type="TimedTrainLoop", minutes={minutes:g}, ' if minutes else ""
+    text = _TEMPLATE.format(
+        c=choices,
+        data=", ".join(f"{key}={value!a}" for key, value in data.items()),
+        batch=batch,
+        most=max(1000, choices.proposals),
+        length=f"{timed}max_epochs={epochs}",
+        interval=math.ceil(epochs / CHECKPOINTS),
+    )
+    # An earlier file may have been edited, so it is never replaced.
+    if earlier and earlier[-1].read_bytes() == text.encode():
+        path = earlier[-1]
+    else:
+        path = work_dir / f"chosen{f'_{len(earlier) + 1}' if earlier else ''}.py"
+        write_atomically(path, text)
+    length = f"{minutes:g} minutes" if minutes else f"{epochs:,} epochs of {epoch_length:,} steps"
+    print(*_describe(truth, choices, length), f"Config:   {path}", sep="\n", flush=True)
+    return path
+
+
+def _training_set(data: dict[str, Any]) -> Any:
+    init_default_scope("mmdet")
+    with unlogged():
+        return DATASETS.build({"type": "FolderDataset", "split": "train", **data})
+
+
+def _describe(truth: Any, choices: Choices, length: str) -> list[str]:
+    names = ", ".join(truth.classes[:6]) + (", ..." if len(truth.classes) > 6 else "")
+    side = np.median(np.sqrt(truth.xywh[:, 2:].prod(axis=1)))
+    windows = f"; read in windows of {choices.window} pixels" if choices.window else ""
+    return [
+        f"Data:     {len(truth):,} objects in {len(truth.image_ids):,} images ({truth.split})",
+        f"Classes:  {len(truth.classes)} ({names})",
+        f"Images:   resized by {choices.scale}, which takes the median object from {side:.0f} to "
+        f"{side * choices.scale:.0f} pixels; crops of {choices.crop}{windows}",
+        f"Network:  Cascade R-CNN with MLFF and IGIoU, on {choices.hardware.network}; anchors from "
+        f"{4 * choices.anchor_scale:.0f} pixels in {len(choices.anchor_ratios)} shapes",
+        f"Schedule: {length}, in batches of {choices.hardware.batch}",
+    ]

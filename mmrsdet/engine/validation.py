@@ -1,0 +1,76 @@
+"""Validate during training, and keep what that tells in the checkpoints."""
+
+import copy
+import os
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from mmrsdet.compat.checkpoints import load_from_disk, write_checkpoint
+from mmrsdet.engine.schedules import length_of
+from mmrsdet.errors import InputError
+from mmrsdet.settings.tree import datasets_of
+
+BEST_BY = "iou/mAP"
+THRESHOLDS = "score_thresholds"
+VALIDATIONS = 5
+
+
+def add_validation(config: Config) -> None:
+    """On the val part, read as the test part is. Training then keeps to the train part."""
+    trained, tested = (datasets_of(config.get(f"{part}_dataloader")) for part in ("train", "test"))
+    splits = {dataset.get("split") for dataset in trained}
+    if not tested or not splits <= {"train", "trainval"}:
+        raise InputError(
+            f"{config.filename} does not train on the split train or trainval of one of mmrsdet's "
+            "datasets, so it is not known which images are free to validate on; give it a "
+            "val_dataloader, val_evaluator and val_cfg"
+        )
+    config.val_dataloader = copy.deepcopy(config.test_dataloader)
+    for dataset in trained:
+        dataset["split"] = "train"
+    for dataset in datasets_of(config.val_dataloader):
+        dataset["split"] = "val"
+    config.val_evaluator = config.get("val_evaluator") or {"type": "GIoUMetric"}
+    config.val_cfg = config.get("val_cfg") or {"type": "ValLoop"}
+    if saving := (config.get("default_hooks") or {}).get("checkpoint"):
+        saving.setdefault("save_best", BEST_BY)
+
+
+def pace_validation(config: Config) -> None:
+    """Once the run's length is settled."""
+    config.train_cfg.setdefault("val_interval", max(1, (length_of(config) or 0) // VALIDATIONS))
+
+
+class ThresholdsHook(Hook):
+    """Weights that were validated carry each class's best score threshold."""
+
+    def __init__(self) -> None:
+        self.step: int | None = None
+        self.thresholds: list[float] | None = None
+
+    @master_only
+    def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        found = (getattr(each, THRESHOLDS, None) for each in runner.val_evaluator.metrics)
+        thresholds = next((each for each in found if each is not None), None)
+        if thresholds is None:
+            return
+        self.step, self.thresholds = runner.iter, list(map(float, thresholds))
+        # An epoch's checkpoint is written before its validation.
+        last = runner.message_hub.get_info("last_ckpt")
+        if last and os.path.isfile(last):
+            checkpoint = load_from_disk(last)
+            if self._add_to(checkpoint):
+                write_checkpoint(checkpoint, last)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        self._add_to(checkpoint)
+
+    def _add_to(self, checkpoint: dict) -> bool:
+        meta = checkpoint["meta"]
+        if fits := meta["iter"] == self.step and isinstance(meta.get("dataset_meta"), dict):
+            meta["dataset_meta"] = meta["dataset_meta"] | {THRESHOLDS: self.thresholds}
+        return fits
