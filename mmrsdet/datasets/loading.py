@@ -1,6 +1,6 @@
 """Our datasets' images come through `imagery`, although configs say `LoadImageFromFile`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,8 +71,19 @@ class ImageDataset(BaseDetDataset):
         super().__init__(*args, **kwargs)
         use_our_reader(self.pipeline)
 
+    def image_record(self, index: int) -> dict[str, Any]:
+        """mmdet's record of one entry of `data_list`. Subclasses complete it."""
+        return super().get_data_info(index)
+
+    def image_records(self) -> Iterator[dict[str, Any]]:
+        self.full_init()
+        return map(self.image_record, range(len(self.data_list)))
+
     def image_files(self) -> list[str]:
-        return [self.get_data_info(index)["img_path"] for index in range(len(self))]
+        return [record["img_path"] for record in self.image_records()]
+
+    def get_data_info(self, idx: int) -> dict[str, Any]:
+        return self.image_record(idx)
 
     @property
     def rendering(self) -> Rendering:
