@@ -17,7 +17,7 @@ from mmrsdet.ops.numba_support import is_watched
 # There oneDNN's own gradients are fast, and on AMD torch's matrix products have half its rate.
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Below these, the transforms cost as much as Winograd's products save.
-_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS = (128, 2048) if HAS_AVX512 else (32, 384)
+_WINOGRAD_WIDTH, _WINOGRAD_PIXELS = (64, 2048) if HAS_AVX512 else (14, 384)
 
 
 class Geometry(NamedTuple):
@@ -76,7 +76,10 @@ def _channels_last(maps: Tensor) -> Tensor:
 
 def _is_winograd_layer(weight: Tensor, geometry: Geometry) -> bool:
     fits = weight.shape[2:] == (3, 3) and geometry == Geometry(padding=(1, 1))
-    return fits and weight.dtype == torch.float32 and min(weight.shape[:2]) >= _WINOGRAD_CHANNELS
+    outputs, inputs = weight.shape[:2]
+    # The products grow with the left side, and the transforms with the right.
+    wide = outputs * inputs >= _WINOGRAD_WIDTH * (outputs + inputs)
+    return fits and wide and weight.dtype == torch.float32
 
 
 def _suits_winograd(input: Tensor, weight: Tensor, geometry: Geometry) -> bool:
@@ -118,6 +121,10 @@ def _convolve(
     kernel = torch.ops.mkldnn._convolution_pointwise
     if residual is None:
         return kernel.default(input, *layer, "relu" if relu else "none", [], "")
+    if input.dtype == torch.float32 and not HAS_AVX512:
+        # Here the fused sum is slower than a second pass, and in torch 2.10 by up to a half.
+        output = kernel.default(input, *layer, "none", [], "")
+        return torch.ops.aten._add_relu_(output, residual) if relu else output.add_(residual)
     return kernel.binary(input, residual, *layer, "add", None, "relu" if relu else None, [], None)
 
 

@@ -45,14 +45,20 @@ def gradients(
 
     The input's is a convolution of `gradient` with the filters turned by half a turn. The
     weight's comes from the same transformed patches, so the forward pass has nothing to keep.
+    Tiles with no gradient are skipped. In a head or a pyramid, whose loss reads only some of the
+    anchors and RoIs, that is often most of them.
     """
     images, channels, height, width = input.shape
+    tiles = _tiles(images, height, width)
+    active = kernels.patches_with_values(_rows(gradient), tiles, len(weight))
+    # With no tile at all, nothing would set the weight's sums.
+    active[0] = True
     for_input = for_weight = None
     if needs_input:
         filters = _transform_filters(weight.flip(2, 3))
-        for_input = torch.empty_like(input)
+        for_input = torch.empty_like(input) if active.all() else torch.zeros_like(input)
     sums = weight.new_empty(_PLANES, len(weight), channels) if needs_weight else None
-    for block, corners in enumerate(_blocks(_tiles(images, height, width), weight)):
+    for block, corners in enumerate(_blocks(tiles[active], weight)):
         patches = _transform(gradient, corners, PATCH)
         if for_input is not None:
             _transform_back(_multiply(patches, filters), corners, TILE, for_input)

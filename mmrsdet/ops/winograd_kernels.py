@@ -171,3 +171,20 @@ def transform_back(
                 for i in range(len(into)):
                     value = row[i] + bias[i]
                     into[i] = floor if value < floor else value
+
+
+@kernel()
+def patches_with_values(maps: np.ndarray, corners: np.ndarray, channels: int) -> np.ndarray:
+    """Whether each tile's patch of `maps` holds anything but 0."""
+    found = np.zeros(len(corners), np.bool_)
+    for tile in range(len(corners)):
+        image, top, left = corners[tile, 0], corners[tile, 1] - 1, corners[tile, 2] - 1
+        for y in range(max(top, 0), min(top + PATCH, maps.shape[1])):
+            row = maps[image, y, max(left, 0) * channels : (left + PATCH) * channels]
+            nonzero = False
+            for i in range(len(row)):
+                nonzero |= row[i] != 0
+            if nonzero:
+                found[tile] = True
+                break
+    return found

@@ -58,7 +58,7 @@ def assert_layer_equals_torchs(shape, filters, geometry, layout=torch.channels_l
 
 @pytest.fixture
 def always_winograd(monkeypatch):
-    monkeypatch.setattr("mmrsdet.ops.convolution._WINOGRAD_CHANNELS", 1)
+    monkeypatch.setattr("mmrsdet.ops.convolution._WINOGRAD_WIDTH", 0)
     monkeypatch.setattr("mmrsdet.ops.convolution._WINOGRAD_PIXELS", 1)
 
 
@@ -76,6 +76,18 @@ def always_winograd(monkeypatch):
 def test_winograd_equals_the_direct_sum(shape, outputs, layout, always_winograd):
     torch.manual_seed(0)
     assert_layer_equals_torchs(shape, (outputs, shape[1], 3, 3), Geometry(padding=(1, 1)), layout)
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.1])
+def test_winograd_skips_only_tiles_with_no_gradient(share, always_winograd):
+    torch.manual_seed(0)
+    inputs = torch.randn(3, 5, 22, 19), torch.randn(4, 5, 3, 3)
+    read = torch.rand(3, 4, 22, 19) < share / 4
+    found = value_and_gradients(
+        lambda x, w: fused_conv2d(x, w, None, Geometry(padding=(1, 1))) * read, *inputs
+    )
+    expected = value_and_gradients(lambda x, w: F.conv2d(x, w, padding=1) * read, *inputs)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("trained", [0, 1])
