@@ -29,7 +29,7 @@ class MissingOperatorError(InputError, NotImplementedError):
     def __init__(self, name: str) -> None:
         super().__init__(
             f"the mmcv operator '{name}' is not one that mmrsdet supplies. Replace mmcv-lite "
-            "with a compiled mmcv: pip uninstall mmcv-lite && mim install 'mmcv>=2.0,<2.2'"
+            "with a compiled mmcv: pip uninstall mmcv-lite && mim install 'mmcv>=2.0,<2.3'"
         )
 
 

@@ -1,17 +1,17 @@
-"""IGIoULoss, and the refusal of heads that would give it anything but boxes."""
+"""IGIoULoss, as a registry class."""
 
 from typing import Any
 
-from mmdet.models import GFLHead
 from mmdet.models.losses.utils import weight_reduce_loss
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from mmrsdet.errors import InputError
+from mmrsdet.compat.head_losses import needs_decoded_boxes
 from mmrsdet.ops import igiou_loss
 
 
 @MODELS.register_module()
+@needs_decoded_boxes
 class IGIoULoss(nn.Module):
     """The improved GIoU loss, with the arguments and the call of mmdet's `GIoULoss`."""
 
@@ -38,17 +38,3 @@ class IGIoULoss(nn.Module):
         if loss.numel() == 0 and reduction == "mean":
             return loss.sum()
         return self.loss_weight * weight_reduce_loss(loss, weight, reduction, avg_factor)
-
-
-def _refuse_encoded_boxes(head: nn.Module, name: str, loss: nn.Module | None) -> None:
-    # GFLHead inherits the flag but always decodes.
-    encodes = not getattr(head, "reg_decoded_bbox", True) and not isinstance(head, GFLHead)
-    if name == "loss_bbox" and isinstance(loss, IGIoULoss) and encodes:
-        raise InputError(
-            f"{type(head).__name__} would give IGIoULoss encoded deltas, and it needs boxes; "
-            "set reg_decoded_bbox=True on that head"
-        )
-
-
-# Runs as a head takes its loss, so the check holds under any training script.
-nn.modules.module.register_module_module_registration_hook(_refuse_encoded_boxes)

@@ -102,3 +102,10 @@ def test_heads_that_always_decode_are_accepted(head):
         )
     with DefaultScope.overwrite_default_scope("mmdet"):
         assert isinstance(MODELS.build(settings).loss_bbox, IGIoULoss)
+
+
+def test_modules_that_are_not_mmdets_heads_are_not_watched():
+    module = torch.nn.Module()
+    module.reg_decoded_bbox = False
+    module.loss_bbox = IGIoULoss()
+    assert not torch.nn.modules.module._global_module_registration_hooks
