@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from mmcv.cnn import ConvModule
 from mmdet.models import (
+    FPN,
     BaseDetector,
     BaseRoIExtractor,
     BaseRoIHead,
@@ -28,6 +29,7 @@ from torch import nn
 
 from mmrsdet.errors import InputError
 from mmrsdet.models.fast.assigner import StreamingAssigner
+from mmrsdet.models.fast.fpn import FusedFPN
 from mmrsdet.models.fast.known import is_known
 from mmrsdet.models.fast.layers import FastLinear, Float32Linear, FusedConv2d, FusedConvModule
 from mmrsdet.models.fast.precision import PRECISIONS, AsStock, LowPrecision
@@ -46,6 +48,7 @@ _REPLACEMENTS: dict[type, tuple[type, Callable[[Any], bool]]] = {
     BasicBlock: (FusedBasicBlock, is_plain_block),
     Bottleneck: (FusedBottleneck, is_plain_block),
     ResNet: (FusedResNet, lambda resnet: True),
+    FPN: (FusedFPN, FusedFPN.can_replace),
     RPNHead: (SparseRPNHead, SparseRPNHead.can_replace),
     SingleRoIExtractor: (GatheringRoIExtractor, uses_average_roi_align),
     MaxIoUAssigner: (StreamingAssigner, StreamingAssigner.can_replace),
