@@ -9,7 +9,8 @@ from mmdet.testing import demo_mm_inputs
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 
-from mmrsdet.engine.config import fit_class_count, read_config, skip_pretrained_weights
+from mmrsdet.engine.config import read_config, skip_pretrained_weights
+from mmrsdet.settings.fitting import fit_class_count
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "ensemble"
 
