@@ -3,17 +3,21 @@
 import argparse
 import os
 import sys
+from typing import Any
 
 from mmrsdet.cli.process import forbid_tf32, import_plugin
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.options import SceneOptions
 
+MOST_POLYGONS = 100
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="JPEG, PNG, GeoTIFF, JP2 or VRT; or a folder")
-    add("--config", required=True, help="a config file, or the name of a shipped one")
-    add("--checkpoint", metavar="FILE", help="trained weights; an ensemble needs none")
+    add("--checkpoint", metavar="MODEL", help="trained weights, or the folder of their run")
+    add("--config", help="default: the checkpoint's own; an ensemble needs only this")
+    add("--within", metavar="LAYER", help="find and count objects only in this layer's polygons")
     add("--device", help="default: cuda where there is one, else cpu")
     add("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
     add("--local-rank", "--local_rank", help=argparse.SUPPRESS)
@@ -21,7 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--out", required=True, metavar="FILE", help=".geojson, .gpkg, .csv, or .json for COCO")
     add("--preview", metavar="PATH", help="a .jpg or .png for one scene, or a folder")
-    add("--min-score", type=float, metavar="S", help="default: 0.3, or 0 for COCO results")
+    add(
+        "--min-score",
+        type=float,
+        metavar="S",
+        help="default: the model's for each class, else 0.3; 0 for COCO results",
+    )
     add("--truth", metavar="FILE", help="COCO truth whose ids the results should use")
     add("--overwrite", action="store_true", help="replace outputs that exist")
 
@@ -42,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--gsd",
         type=float,
         metavar="METRES",
-        help="the training images' pixel size; resample to it",
+        help="resample to this pixel size (default: that of training, if known)",
     )
     add("--scale", type=float, metavar="F", help="or resize the scene by this factor")
     add(
@@ -57,6 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.scenes.batch import Batch
 
+    if not (arguments.checkpoint or arguments.config):
+        raise InputError("give --checkpoint: a trained model's file, or the folder of its run")
     tile = _whole_numbers(arguments.tile, "--tile")
     if len(tile) > 2:
         raise InputError("--tile takes one side, or a width and a height")
@@ -78,6 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
         preview=arguments.preview,
         truth=arguments.truth,
         overwrite=arguments.overwrite,
+        within=arguments.within,
     )
 
     # Only now, so that a mistyped path does not wait for torch.
@@ -101,6 +113,8 @@ def run(arguments: argparse.Namespace) -> None:
         count = sum(len(scene.detections) for scene in report.scenes)
         resumed = f" ({report.resumed:,} from an earlier attempt)" if report.resumed else ""
         print(f"Wrote {count:,} objects in {len(report.scenes):,} scenes{resumed} to {batch.out}")
+        if batch.min_score != 0:
+            _print_counts(report)
     if unplaced := [scene.source for scene in report.scenes if scene.crs is None]:
         others = f" and {len(unplaced) - 1:,} more" if len(unplaced) > 1 else ""
         print(f"No CRS in {unplaced[0]}{others}: those boxes have no place on Earth")
@@ -111,6 +125,25 @@ def run(arguments: argparse.Namespace) -> None:
             f"{len(report.failures):,} of {len(batch.scenes):,} scenes failed; put them right and "
             "run the command again"
         )
+
+
+def _print_counts(report: Any) -> None:
+    classes = [name for name, count in report.counts.items() if count]
+    if not report.counts_within:
+        rows = [["class", "objects"], *([name, f"{report.counts[name]:,}"] for name in classes)]
+    else:
+        polygons = report.counts_within
+        if len(polygons) > MOST_POLYGONS:
+            polygons = sorted(polygons, key=lambda each: -sum(each[1].values()))[:MOST_POLYGONS]
+        rows = [["polygon", *classes, "all"]] + [
+            [name, *(f"{counts[each]:,}" for each in classes), f"{sum(counts.values()):,}"]
+            for name, counts in [*polygons, ("all", report.counts)]
+        ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *numbers in rows if len(rows) > 1 else ():
+        print(name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), sep="  ")
+    if (left_out := len(report.counts_within) - MOST_POLYGONS) > 0:
+        print(f"{left_out:,} polygons with fewer are left out; the field `within` names them all")
 
 
 def _whole_numbers(words: list[str] | None, option: str) -> tuple[int, ...]:

@@ -50,8 +50,8 @@ class EnsembleDetector(BaseDetector):
         kinds = shared_kinds({name: kinds_in(meta) for name, meta in metas.items()})
         self._dataset_meta = {"classes": self.fusion.classes, **kinds_as_meta(kinds)}
         for meta in metas.values():
-            if "image_size" in meta:
-                self._dataset_meta.setdefault("image_size", meta["image_size"])
+            for key in meta.keys() & {"image_size", "window", "gsd"}:
+                self._dataset_meta.setdefault(key, meta[key])
 
     @property
     def dataset_meta(self) -> dict[str, Any]:

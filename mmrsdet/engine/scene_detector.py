@@ -1,17 +1,15 @@
 """An MMDetection model, or an ensemble of them, on whole scenes."""
 
-import math
 import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import cv2
 import torch
-from mmcv.transforms import Compose
 from mmengine.config import Config
 from torch import distributed
 
@@ -19,25 +17,20 @@ from mmrsdet.engine.array_pipeline import array_pipeline
 from mmrsdet.engine.config import config_files, force_fp32, read_config
 from mmrsdet.engine.ensemble_detector import EnsembleDetector
 from mmrsdet.engine.inference import load_detector
+from mmrsdet.engine.model_files import config_of, find_checkpoint
+from mmrsdet.engine.tiles import on_tiles
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.imagery.colours import Pixels
-from mmrsdet.imagery.rendering import kinds_in
 from mmrsdet.scenes.batch import Batch, Ranks, Report
-from mmrsdet.scenes.detector import Found, TileDetector
+from mmrsdet.scenes.detector import TileDetector
 from mmrsdet.scenes.journal import file_state, fingerprint
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.settings.tree import sections
 
-# For a model that tells neither its input size nor that of its training images.
-DEFAULT_TILE = (800, 800)
-# Backbones pad their input to a multiple of this, so a tile may as well fill it.
-STRIDE = 32
-
 
 def detect(
     inputs: StrPath | Iterable[StrPath],
-    config: StrPath | Config,
+    config: StrPath | Config | None,
     checkpoint: StrPath | None,
     out: StrPath,
     options: SceneOptions | None = None,
@@ -46,26 +39,37 @@ def detect(
     preview: StrPath | None = None,
     truth: StrPath | None = None,
     overwrite: bool = False,
+    within: StrPath | None = None,
     device: str | None = None,
     fp32: bool = False,
     progress: bool = False,
 ) -> Report:
     """`mmrsdet detect` as a function. Unreadable scenes are listed in the report, not raised."""
     batch = Batch(
-        inputs, out, options, min_score=min_score, preview=preview, truth=truth, overwrite=overwrite
+        inputs,
+        out,
+        options,
+        min_score=min_score,
+        preview=preview,
+        truth=truth,
+        overwrite=overwrite,
+        within=within,
     )
     return run_batch(batch, config, checkpoint, device, fp32, progress)
 
 
 def run_batch(
     batch: Batch,
-    config: StrPath | Config,
+    config: StrPath | Config | None,
     checkpoint: StrPath | None,
     device: str | None = None,
     fp32: bool = False,
     progress: bool = False,
 ) -> Report:
-    config = read_config(config)
+    checkpoint = None if checkpoint is None else find_checkpoint(checkpoint)
+    if config is None and checkpoint is None:
+        raise InputError("give --checkpoint: a trained model's file, or the folder of its run")
+    config = config_of(checkpoint or "") if config is None else read_config(config)
     batch.protect([checkpoint, *config_files(config)])
     if fp32:
         force_fp32(config)
@@ -79,67 +83,20 @@ def run_batch(
 def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetector:
     """Wrap a model that has `cfg` and `dataset_meta`, as from `load_detector` or `init_detector`.
 
-    Tiles go through the model's own test pipeline. Where that resizes images and keeps their
-    shape, the scene is resampled instead, so that a tile of any size is seen at the same scale.
+    Tiles go through the model's own test pipeline.
     """
     if not model.dataset_meta.get("classes"):
         raise InputError("the checkpoint does not name its classes; use one saved by training")
     steps = array_pipeline(model.cfg)
-    resize = next((step for step in steps if str(step["type"]).endswith("Resize")), {})
-    image_size = model.dataset_meta.get("image_size")
-    limits = resize.get("scale")
-    limits = (limits, limits) if isinstance(limits, int) else limits
-
     is_ensemble = isinstance(model, EnsembleDetector)
-    scale, is_fixed = 1.0, False
-    if limits and resize.get("keep_ratio"):
-        size = max(limits), min(limits)
-        if image_size:
-            long, short = max(image_size), min(image_size)
-            scale = min(size[0] / long, size[1] / short)
-            size = _fill_stride(long * scale, size[0]), _fill_stride(short * scale, size[1])
-        resize.clear()
-        resize.update(type="mmdet.Resize", scale_factor=1.0)
-    else:
-        # SSD squeezes any image to one size, and an ensemble's members each resize for themselves.
-        is_fixed = bool(limits) or is_ensemble
-        width, height = image_size or limits or DEFAULT_TILE
-        size = width, height
-    if is_fixed and tile not in (None, size):
-        raise InputError(f"this model takes tiles of {size[0]} by {size[1]} only; leave out --tile")
-    pipeline = Compose(steps)
-
-    def detect_tile(pixels: Pixels) -> Found:
-        # mmdet loads images as BGR; the model's preprocessor takes it from there.
-        image = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-        if is_fixed:
-            below, right = size[1] - image.shape[0], size[0] - image.shape[1]
-            image = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT)
-        packed = pipeline({"img": image, "img_id": 0})
-        with torch.no_grad():
-            [sample] = model.test_step({key: [value] for key, value in packed.items()})
-        found = sample.pred_instances.cpu()
-        return Found(
-            found.bboxes.double().numpy(), found.scores.double().numpy(), found.labels.numpy()
-        )
-
-    classes = list(model.dataset_meta["classes"])
+    detector = on_tiles(model.test_step, steps, model.dataset_meta, tile, is_ensemble)
     fit_images = model.fusion.ensemble.fit_images if is_ensemble else []
-    fit_files = frozenset(PureWindowsPath(image.file_name).name for image in fit_images)
-    return TileDetector(
-        detect_tile,
-        classes,
-        tile or size,
-        scale,
-        _fingerprint(model, steps),
-        fit_files,
-        image_kinds=kinds_in(model.dataset_meta),
+    return replace(
+        detector,
+        fingerprint=_fingerprint(model, steps),
+        fit_files=frozenset(PureWindowsPath(image.file_name).name for image in fit_images),
         files=config_files(model.cfg) | (model.member_files if is_ensemble else set()),
     )
-
-
-def _fill_stride(length: float, limit: int) -> int:
-    return min(STRIDE * math.ceil(round(length) / STRIDE), limit)
 
 
 def _fingerprint(model: Any, steps: list[dict]) -> str:

@@ -10,6 +10,7 @@ from rasterio.enums import Resampling
 from rasterio.io import DatasetReader
 from rasterio.windows import Window as RasterWindow
 
+from mmrsdet.errors import InputError
 from mmrsdet.geometry import Upright
 from mmrsdet.imagery.bands import Bands, choose_bands, data_bands, named_bands
 from mmrsdet.imagery.headers import turn_of
@@ -17,7 +18,7 @@ from mmrsdet.imagery.rendering import ImageKind, Rendering
 from mmrsdet.imagery.stretch import Limits, is_in_other_units, limits_of, stretch
 from mmrsdet.imagery.values import CEILINGS, Mask, Values
 
-# [height, width, 3] in RGB order.
+# [height, width, 3] in RGB order. Further bands follow for a model that takes them.
 Pixels = NDArray[np.uint8]
 # x1, y1, x2, y2 in whole pixels.
 Window = tuple[int, int, int, int]
@@ -25,6 +26,7 @@ Window = tuple[int, int, int, int]
 # A stretch is fitted to an even grid of about this many pixels a side, and checked on the second.
 SAMPLE_SIDE = 1024
 GLANCE_SIDE = 48
+GLANCE_PIXELS = 16 << 20
 
 
 class Patch(NamedTuple):
@@ -41,7 +43,13 @@ class Colours:
         # Width and height, once it is upright.
         self.size = np.array(self.turn.size(raster.width, raster.height))
         kind = _kind_of(raster, rendering)
-        bands = choose_bands(raster, rendering.bands or (kind and _bands_like(raster, kind)))
+        bands = choose_bands(raster, rendering.bands or (kind and bands_like(raster, kind)))
+        self.channels = max(len(bands), 3)
+        if self.channels != rendering.channels:
+            raise InputError(
+                f"the model takes {rendering.channels} bands, and {len(bands)} are chosen of its "
+                f"{raster.count}; give files like those of training, or choose with --bands"
+            )
         if kind and kind.dtype != raster.dtypes[bands[0] - 1]:
             kind = None
         nodata = kind.nodata if kind and rendering.nodata is None else rendering.nodata
@@ -84,7 +92,7 @@ class Colours:
             values = stretch(values, self.limits) * valid
         elif self.values.has_mask and not self.values.mask_is_a_value:
             values = values * valid
-        return cv2.merge(list(values) * (3 // len(values)))
+        return cv2.merge(list(values) * (self.channels // len(values)))
 
     def _ground(self, values: NDArray, valid: Mask) -> Mask:
         """`valid`, and the pixels that may be part of an object although they look like fill."""
@@ -104,7 +112,10 @@ class Colours:
         # Limits go with their bands, so those of training do not serve another choice.
         if kind and kind.limits and (rendering.bands is None or values.bands == kind.bands):
             limits = np.array(kind.limits)
-            if not (values.is_deep and is_in_other_units(self._sample(GLANCE_SIDE), limits)):
+            if not (
+                values.is_deep
+                and is_in_other_units(self._sample(GLANCE_SIDE, GLANCE_PIXELS), limits)
+            ):
                 return limits
         if values.is_deep:
             return limits_of([self._sample(SAMPLE_SIDE)])
@@ -113,21 +124,28 @@ class Colours:
             return np.tile([[0.0], [2 ** int(bits) - 1]], len(values.bands))
         return None
 
-    def _sample(self, side: int) -> NDArray:
-        return self.values.sample(math.ceil(math.sqrt(math.prod(self.raster.shape)) / side))
+    def _sample(self, side: int, most_pixels: float = math.inf) -> NDArray:
+        step = math.sqrt(math.prod(self.raster.shape)) / side
+        return self.values.sample(step, most_pixels)
 
 
 def _kind_of(raster: DatasetReader, rendering: Rendering) -> ImageKind | None:
     """One with as many bands, and if possible with the same type of value."""
     count = len(data_bands(raster))
+    if rendering.channels > 3:
+        # What is called alpha may be infrared.
+        count = raster.count if count == 3 else count
     alike = [kind for kind in rendering.kinds if kind.band_count == count]
     return max(alike, key=lambda kind: kind.dtype == raster.dtypes[0], default=None)
 
 
-def _bands_like(raster: DatasetReader, kind: ImageKind) -> Bands:
+def bands_like(raster: DatasetReader, kind: ImageKind) -> Bands:
     """The bands of training, followed to their new places where both files name their colours."""
     named = named_bands(raster)
     moved = dict(zip(kind.named_bands, named, strict=True)) if kind.named_bands and named else {}
+    # The other bands keep their order among themselves.
+    others = ([b for b in raster.indexes if b not in taken] for taken in (moved, moved.values()))
+    moved |= dict(zip(*others, strict=False))
     return tuple(moved.get(band, band) for band in kind.bands)
 
 

@@ -31,25 +31,33 @@ _WARNING_FILTERS = threading.Lock()
 
 @contextmanager
 def open_raster(path: StrPath, allow_remote: bool = False) -> Iterator[DatasetReader]:
+    with reading(), checked_raster(path, allow_remote) as raster:
+        yield raster
+
+
+def reading(**settings: object) -> rasterio.Env:
+    # GDAL's shortcut for small PNGs does not notice that a file is truncated.
+    return rasterio.Env(GDAL_PNG_WHOLE_IMAGE_OPTIM=False, **settings)
+
+
+def checked_raster(path: StrPath, allow_remote: bool = False) -> DatasetReader:
+    """For a caller that keeps it open, and reads it under `reading`."""
     path = Path(path)
     source_files(path, allow_remote)
-    # GDAL's shortcut for small PNGs does not notice that a file is truncated.
-    with rasterio.Env(GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
-        with _WARNING_FILTERS, warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            raster = DatasetReader(path.absolute(), driver=list(DRIVERS))
-        with raster:
-            if any(dtype.startswith("complex") for dtype in raster.dtypes):
-                raise InputError("it holds complex numbers; convert it to amplitude first")
-            pixel_bytes = _pixel_bytes(raster)
-            if any(
-                math.prod(shape) * pixel_bytes > MAX_BLOCK_BYTES for shape in raster.block_shapes
-            ):
-                raise InputError(
-                    f"its blocks are over {MAX_BLOCK_BYTES >> 30} GiB, and each is read whole; "
-                    "tile it with gdal_translate -co TILED=YES"
-                )
-            yield raster
+    with _WARNING_FILTERS, warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        raster = DatasetReader(path.absolute(), driver=list(DRIVERS))
+    if any(dtype.startswith("complex") for dtype in raster.dtypes):
+        fault = "it holds complex numbers; convert it to amplitude first"
+    elif any(math.prod(s) * _pixel_bytes(raster) > MAX_BLOCK_BYTES for s in raster.block_shapes):
+        fault = (
+            f"its blocks are over {MAX_BLOCK_BYTES >> 30} GiB, and each is read whole; "
+            "tile it with gdal_translate -co TILED=YES"
+        )
+    else:
+        return raster
+    raster.close()
+    raise InputError(fault)
 
 
 def files_of(path: StrPath, allow_remote: bool = False) -> Iterator[StrPath]:

@@ -1,7 +1,7 @@
 """The choices that turn a file's bands and values into 8-bit RGB."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,7 @@ class ImageKind:
 
     dtype: str
     band_count: int
-    # Those shown as red, green and blue, or as grey, counted from 1.
+    # Those shown as grey, or as red, green, blue and any further ones, counted from 1.
     bands: tuple[int, ...]
     # Those that the files themselves call red, green and blue.
     named_bands: tuple[int, ...] | None = None
@@ -52,15 +52,36 @@ class Rendering:
     nodata: float | None = None
     kinds: tuple[ImageKind, ...] = ()
     allow_remote: bool = False
+    # For measuring a training set: show all its bands.
+    every_band: bool = False
 
     def __post_init__(self) -> None:
-        if self.bands is not None and len(self.bands) not in (1, 3):
-            raise InputError("--bands takes three bands (red, green, blue) or one (grey)")
+        if self.bands is not None and len(self.bands) in (0, 2):
+            raise InputError("--bands takes three bands (red, green, blue), one (grey), or more")
         if (
             self.value_range
             and not -math.inf < self.value_range[0] < self.value_range[1] < math.inf
         ):
             raise InputError("--range takes the value for black, then a greater one for white")
+
+    @classmethod
+    def chosen(
+        cls, bands: Sequence[int] | str | None, values: Sequence[float] | None, nodata: float | None
+    ) -> "Rendering":
+        """From a config's settings."""
+        if values is not None and len(values) != 2:
+            raise InputError("value_range takes the value for black, then the value for white")
+        limits = None if values is None else (values[0], values[1])
+        if bands is None or bands == "all":
+            return cls(None, limits, nodata, every_band=bands is not None)
+        if not isinstance(bands, Sequence) or not all(isinstance(band, int) for band in bands):
+            raise InputError(f'bands takes a list of numbers or "all", not {bands!r}')
+        return cls(tuple(map(int, bands)), limits, nodata)
+
+    @property
+    def channels(self) -> int:
+        """How many a model that was trained on `kinds` takes."""
+        return max([3, *(len(kind.bands) for kind in self.kinds)])
 
     @property
     def alters_plain_files(self) -> bool:
@@ -68,6 +89,7 @@ class Rendering:
         return bool(self.bands or self.value_range) or any(
             (kind.band_count == 3 and kind.bands != (kind.named_bands or (1, 2, 3)))
             or (kind.dtype == "uint8" and kind.limits)
+            or len(kind.bands) > 3
             for kind in self.kinds
         )
 

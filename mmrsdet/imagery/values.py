@@ -1,6 +1,8 @@
 """A raster's own values in some of its bands, and which of them are nodata."""
 
+import itertools
 import math
+import random
 from functools import cached_property
 
 import cv2
@@ -31,7 +33,10 @@ class Values:
         self.dtype = np.dtype(raster.dtypes[bands[0] - 1])
         self.is_palette = raster.colorinterp[bands[0] - 1] == ColorInterp.palette
         flags = {flag for band in bands for flag in raster.mask_flag_enums[band - 1]}
-        self.has_mask = flags != {MaskFlags.all_valid}
+        is_shown = any(raster.colorinterp[band - 1] == ColorInterp.alpha for band in bands)
+        self.has_mask = flags != {MaskFlags.all_valid} and not (
+            MaskFlags.alpha in flags and is_shown
+        )
         self.mask_is_a_value = MaskFlags.nodata in flags
         # A pixel is nodata if all its bands hold one of these.
         self.fills = [] if nodata is None else [nodata]
@@ -75,20 +80,26 @@ class Values:
             valid &= (np.abs(values) < LARGEST_MEASURED).all(axis=0)
         return values, valid
 
-    def sample(self, step: int) -> NDArray:
-        """[bands, n]: the measurements on a grid with `step` pixels between its lines."""
+    def sample(self, step: float, most_pixels: float = math.inf) -> NDArray:
+        """[bands, n]: the measurements on a grid with `step` pixels between its lines.
+
+        Of more than `most_pixels`, a random part of the blocks is decoded, under a finer grid.
+        """
         width, height = self.raster.width, self.raster.height
         block_height, block_width = self.raster.block_shapes[0]
         # Pieces of whole blocks that fit the cache, so that no block is decoded twice.
         columns = width if self.raster.driver != "GTiff" else max(block_width, 1024)
         rows = max(block_height, 1024 if columns < width else 64)
-        pieces = []
-        for y in range(0, height, rows):
-            for x in range(0, width, columns):
-                window = RasterWindow(x, y, min(columns, width - x), min(rows, height - y))
-                size = math.ceil(window.width / step), math.ceil(window.height / step)
-                values, valid = self.read(window, size, Resampling.nearest)
-                pieces.append(values[:, valid])
+        corners = list(itertools.product(range(0, height, rows), range(0, width, columns)))
+        if (share := most_pixels / (width * height)) < 1:
+            count, step = math.ceil(share * len(corners)), step * math.sqrt(share)
+            corners = sorted(random.Random(0).sample(corners, count))
+        pieces, step = [], math.ceil(step)
+        for y, x in corners:
+            window = RasterWindow(x, y, min(columns, width - x), min(rows, height - y))
+            size = math.ceil(window.width / step), math.ceil(window.height / step)
+            values, valid = self.read(window, size, Resampling.nearest)
+            pieces.append(values[:, valid])
         sample = np.concatenate(pieces, axis=1)
         at_ceiling = np.isin(sample, CEILINGS).all(axis=0)
         return sample[:, ~at_ceiling] if at_ceiling.any() else sample

@@ -1,7 +1,7 @@
 """Whole images, as upright 8-bit pixels. A file that cannot be read raises InputError."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import cv2
 import numpy as np
@@ -10,8 +10,8 @@ from rasterio.io import DatasetReader
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.imagery.bands import choose_bands, data_bands
-from mmrsdet.imagery.colours import Colours, Pixels
+from mmrsdet.imagery.bands import choose_bands, data_bands, swap_red_and_blue
+from mmrsdet.imagery.colours import Colours, Pixels, Window
 from mmrsdet.imagery.headers import MAX_PIXELS, image_size, is_plain, refuse_too_many_pixels
 from mmrsdet.imagery.raster import READ_ERRORS, block_cache, open_raster, reason_for
 from mmrsdet.imagery.rendering import Rendering
@@ -27,27 +27,27 @@ _REDUCED = {
 
 
 def read_bgr(file: StrPath, rendering: Rendering = AS_IT_IS) -> NDArray[np.uint8]:
-    """[height, width, 3] in the order of OpenCV and mmdet: blue, green, red."""
+    """In the order of OpenCV and mmdet: blue, green, red, and then any further bands."""
     if not rendering.alters_plain_files and (pixels := _decode_plain(file)) is not None:
         return pixels
     with opened(file, rendering) as raster:
         refuse_too_many_pixels("it", raster.width, raster.height)
-        pixels = Resampled(Colours(raster, rendering)).whole()
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels)
+        return swap_red_and_blue(Resampled(Colours(raster, rendering)).whole())
 
 
 def read_rgb(file: StrPath, rendering: Rendering = AS_IT_IS) -> Pixels:
-    pixels = read_bgr(file, rendering)
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+    return swap_red_and_blue(read_bgr(file, rendering))
 
 
-def small_copy(file: StrPath, longest_side: int, rendering: Rendering = AS_IT_IS) -> Pixels:
+def small_copy(
+    file: StrPath, longest_side: int, rendering: Rendering = AS_IT_IS, region: Window | None = None
+) -> Pixels:
     """RGB, averaged down so that no side is over `longest_side`. Any size of scene will do.
 
     It is for looking at: where nothing says which bands are the colours, it shows the first.
     """
     size = image_size(file) or (1, 1)
-    if size[0] * size[1] <= MAX_PIXELS and not rendering.alters_plain_files:
+    if size[0] * size[1] <= MAX_PIXELS and not region and not rendering.alters_plain_files:
         # Twice the size is left for the averaging.
         factors = [n for n in _REDUCED if max(size) >= 2 * n * longest_side]
         is_jpeg = str(file).lower().endswith((".jpg", ".jpeg"))
@@ -56,10 +56,11 @@ def small_copy(file: StrPath, longest_side: int, rendering: Rendering = AS_IT_IS
             return cv2.cvtColor(_shrunk(pixels, size, longest_side), cv2.COLOR_BGR2RGB)
     with opened(file, rendering) as raster, block_cache(raster, np.array([raster.width, 1024])):
         colours = _any_colours(raster, rendering)
+        size = (region[2] - region[0], region[3] - region[1]) if region else colours.size.tolist()
         # GDAL averages by a whole factor, and leaves the rest to OpenCV.
-        factor = max(colours.size.max() // min(8 * longest_side, max(longest_side, 2048)), 1)
-        pixels = Resampled(colours, 1 / factor).whole()
-        return _shrunk(pixels, tuple(colours.size.tolist()), longest_side)
+        factor = max(max(size) // min(8 * longest_side, max(longest_side, 2048)), 1)
+        pixels = Resampled(colours, 1 / factor, region).whole()[..., :3]
+        return _shrunk(pixels, size, longest_side)
 
 
 def small_grey(file: StrPath, longest_side: int) -> NDArray[np.uint8]:
@@ -67,14 +68,16 @@ def small_grey(file: StrPath, longest_side: int) -> NDArray[np.uint8]:
 
 
 def is_intact(file: StrPath) -> bool:
-    """Whether every pixel can be decoded. An image that is too large raises InputError."""
-    refuse_too_many_pixels(file, *image_size(file) or (0, 0))
+    """Whether every pixel can be decoded. Too large a JPEG or PNG raises InputError."""
+    with suppress(OSError):
+        if is_plain(file):
+            refuse_too_many_pixels(file, *image_size(file) or (0, 0))
     try:
         # A JPEG is read to its end even when only an eighth of its size is asked for.
         is_jpeg = str(file).lower().endswith((".jpg", ".jpeg"))
         flags = cv2.IMREAD_REDUCED_GRAYSCALE_8 if is_jpeg else cv2.IMREAD_GRAYSCALE
         if _decode_plain(file, flags) is None:
-            with opened(file) as raster:
+            with opened(file) as raster, block_cache(raster, np.ones(2)):
                 for _, window in raster.block_windows(1):
                     raster.read(window=window)
     except InputError:
@@ -84,10 +87,15 @@ def is_intact(file: StrPath) -> bool:
 
 @contextmanager
 def opened(file: StrPath, rendering: Rendering = AS_IT_IS) -> Iterator[DatasetReader]:
-    """`open_raster`, with whatever goes wrong inside as an InputError that names the file."""
+    with faults_named(file), open_raster(file, rendering.allow_remote) as raster:
+        yield raster
+
+
+@contextmanager
+def faults_named(file: StrPath) -> Iterator[None]:
+    """Whatever goes wrong in reading becomes an InputError that names the file."""
     try:
-        with open_raster(file, rendering.allow_remote) as raster:
-            yield raster
+        yield
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     except READ_ERRORS as error:

@@ -4,10 +4,13 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
@@ -15,13 +18,15 @@ from mmrsdet.imagery.raster import READ_ERRORS, files_of, reason_for
 from mmrsdet.imagery.sources import sidecars, source_files
 from mmrsdet.progress import progress_bar
 from mmrsdet.scenes.coco_results import CocoWriter
+from mmrsdet.scenes.counts import count_by_class, count_by_polygon
 from mmrsdet.scenes.detector import TileDetector
-from mmrsdet.scenes.journal import Journal, load_record, save_record
-from mmrsdet.scenes.layers import LAYER_WRITERS
+from mmrsdet.scenes.journal import Journal, file_state, load_record, save_record
+from mmrsdet.scenes.layers import LAYER_WRITERS, as_geodataframe
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.preview import is_preview
-from mmrsdet.scenes.scene import DEFAULT_MIN_SCORE, SceneDetections, detect_scene, tiling_for
+from mmrsdet.scenes.scene import SceneDetections, detect_scene, tiling_for
 from mmrsdet.scenes.sources import find_scenes
+from mmrsdet.scenes.within import Areas
 
 COCO_SUFFIX = ".json"
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -45,6 +50,13 @@ class Report:
     failures: dict[Path, str]
     # How many scenes an earlier attempt had finished.
     resumed: int
+    # The objects of each class; and with `within`, each polygon's name and those in it.
+    counts: dict[str, int] = field(default_factory=dict)
+    counts_within: list[tuple[str, dict[str, int]]] = field(default_factory=list)
+
+    def to_geodataframe(self) -> Any:
+        """The features of all scenes, with the fields of a layer. It needs geopandas."""
+        return as_geodataframe(self.scenes)
 
 
 class Batch:
@@ -60,6 +72,7 @@ class Batch:
         preview: StrPath | None = None,
         truth: StrPath | None = None,
         overwrite: bool = False,
+        within: StrPath | None = None,
     ) -> None:
         self.out, self.options, self.truth = Path(out), options or SceneOptions(), truth
         self.suffix = self.out.suffix.lower()
@@ -69,12 +82,14 @@ class Batch:
             )
         if truth is not None and self.suffix != COCO_SUFFIX:
             raise InputError("--truth gives the ids for COCO results, so --out must end in .json")
-        if min_score is None:
+        if min_score is None and self.suffix == COCO_SUFFIX:
             # Average precision counts weak detections; on a map they are clutter.
-            min_score = 0 if self.suffix == COCO_SUFFIX else DEFAULT_MIN_SCORE
-        if not 0 <= min_score <= 1:
+            min_score = 0
+        if min_score is not None and not 0 <= min_score <= 1:
             raise InputError(f"--min-score must be from 0 to 1, not {min_score}")
         self.min_score = min_score
+        self.areas = None if within is None else Areas(within)
+        self.layer_files = self.areas.files if self.areas else []
         self.journal = Journal(self.out, overwrite)
         inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         # Any other picture of the preview's name in a folder of scenes is a scene.
@@ -82,7 +97,13 @@ class Batch:
         self.scenes = find_scenes(inputs, leave_out=[self.journal.folder, *own])
         self.previews = _preview_paths(self.scenes, Path(preview)) if preview else {}
         remote = self.options.allow_remote
-        self.protect(chain([truth], chain.from_iterable(files_of(s, remote) for s in self.scenes)))
+        self.protect(
+            chain(
+                [truth],
+                self.layer_files,
+                chain.from_iterable(files_of(s, remote) for s in self.scenes),
+            )
+        )
         for output in (self.out, *self.previews.values()):
             self.journal.check_free(output)
 
@@ -98,8 +119,9 @@ class Batch:
         self.protect(detector.files)
         tiling = tiling_for(detector, self.options)
         write = LAYER_WRITERS.get(self.suffix) or CocoWriter(self.scenes, detector, self.truth)
-        model = (detector.fingerprint, detector.scale, detector.image_kinds)
-        settings = (model, tiling, self.options, self.min_score)
+        model = (detector.fingerprint, detector.scale, detector.image_kinds, detector.gsd)
+        layer = [(file, file_state(file)) for file in self.layer_files]
+        settings = (model, tiling, self.options, self.min_score, detector.min_scores, layer)
         self.journal.folder.mkdir(parents=True, exist_ok=True)
         # Everyone follows rank 0's list, made before anyone has added a record.
         records, pending, failures = ranks.gather(self._survey(settings))[0]
@@ -111,6 +133,7 @@ class Batch:
         scenes = []
         if ranks.rank == 0:
             scenes = [load_record(record, path, detector.classes) for path, record in done.items()]
+            scenes = [self._with_notes(scene, detector) for scene in scenes]
             if scenes:
                 self._publish(self.out, lambda partial: write(partial, scenes))
             for scene in done.keys() & self.previews.keys():
@@ -118,7 +141,33 @@ class Batch:
                 self._publish(self.previews[scene], lambda to, s=staged: shutil.copyfile(s, to))
             if not failures or not any(self.journal.folder.iterdir()):
                 self.journal.remove()
-        return Report(scenes, failures, resumed=len(records) - len(pending))
+        return self._report(scenes, detector.classes, failures, len(records) - len(pending))
+
+    def _with_notes(self, scene: SceneDetections, detector: TileDetector) -> SceneDetections:
+        notes = {}
+        if self.areas is not None:
+            boxes, polygons = self.areas.holding(scene.outlines, scene.crs)
+            firsts = polygons[np.unique(boxes, return_index=True)[1]]
+            notes["within"] = np.array(self.areas.names, object)[firsts]
+        return replace(scene, notes=notes)
+
+    def _report(
+        self,
+        scenes: list[SceneDetections],
+        classes: Sequence[str],
+        failures: dict[Path, str],
+        resumed: int,
+    ) -> Report:
+        def named(counts: NDArray) -> dict[str, int]:
+            return dict(zip(classes, counts.tolist(), strict=True))
+
+        within = []
+        if self.areas is not None:
+            rows = map(named, count_by_polygon(scenes, len(classes), self.areas))
+            within = list(zip(self.areas.names, rows, strict=True))
+        return Report(
+            scenes, failures, resumed, named(count_by_class(scenes, len(classes))), within
+        )
 
     def _survey(self, settings: object) -> tuple[dict[Path, Path], list[Path], dict[Path, str]]:
         """Each scene's record, the scenes to do (largest first, to share evenly), and failures."""
@@ -154,7 +203,13 @@ class Batch:
                 preview = self._staged_preview(scene, records[scene]) if self.previews else None
                 try:
                     found = detect_scene(
-                        scene, detector, self.options, self.min_score, preview, on_progress
+                        scene,
+                        detector,
+                        self.options,
+                        self.min_score,
+                        preview,
+                        on_progress,
+                        self.areas,
                     )
                 except READ_ERRORS as error:
                     failures[scene] = reason_for(error)

@@ -54,5 +54,9 @@ class TileDetector:
     fit_files: frozenset[str] = frozenset()
     # The bands and stretch of its training images.
     image_kinds: tuple[ImageKind, ...] = ()
+    # Metres to a pixel of its training images, along x and y, where they were georeferenced.
+    gsd: tuple[float, float] | None = None
+    # For each class, the least score that is worth reporting.
+    min_scores: Sequence[float] | None = None
     # The files that it was made from, which no output may replace.
     files: Collection[str] = ()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 from shapely.affinity import translate
 
+from mmrsdet.errors import InputError
 from mmrsdet.imagery.georeference import Points
 from mmrsdet.scenes.scene import SceneDetections, rings_of
 from mmrsdet.tables import defuse_formula
@@ -35,15 +36,15 @@ def write_geojson(path: Path, scenes: Sequence[SceneDetections]) -> None:
     with path.open("wb") as file:
         members = header if on_globe else {**header, "crs": NOT_GEOREFERENCED}
         file.write(msgspec.json.encode(members)[:-1] + b',"features":[')
-        separator = b"\n"
+        separator, fields = b"\n", _fields(scenes)
         for scene in scenes:
             shapes = (
                 _wgs84_shapes(scene) if on_globe else _polygons(rings_of(scene.detections.shapes))
             )
-            for row, shape in zip(_rows(scene), shapely.to_geojson(shapes), strict=True):
+            for row, shape in zip(_rows(scene, fields), shapely.to_geojson(shapes), strict=True):
                 feature = {
                     "type": "Feature",
-                    "properties": dict(zip(FIELDS, row, strict=True)),
+                    "properties": dict(zip(fields, row, strict=True)),
                     "geometry": shape and msgspec.Raw(shape),
                 }
                 file.write(separator + msgspec.json.encode(feature))
@@ -56,7 +57,7 @@ def write_geopackage(path: Path, scenes: Sequence[SceneDetections]) -> None:
     # Imported here as it loads a second GDAL, which the other formats do without.
     from pyogrio.raw import write
 
-    systems: list[CRS | None] = []
+    fields, systems = _fields(scenes), list[CRS | None]()
     for scene in scenes:
         if scene.crs not in systems:
             systems.append(scene.crs)
@@ -68,8 +69,8 @@ def write_geopackage(path: Path, scenes: Sequence[SceneDetections]) -> None:
             write(
                 str(path),
                 shapely.to_wkb(shapes),
-                [np.concatenate(parts) for parts in zip(*map(_columns, members), strict=True)],
-                FIELDS,
+                _joined_columns(members, fields),
+                fields,
                 layer=name,
                 driver="GPKG",
                 geometry_type="Polygon",
@@ -82,28 +83,59 @@ def write_geopackage(path: Path, scenes: Sequence[SceneDetections]) -> None:
 def write_csv(path: Path, scenes: Sequence[SceneDetections]) -> None:
     """The last three columns are in WGS 84, and empty for a scene that is not on the globe."""
     with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow([*FIELDS, "longitude", "latitude", "WKT"])
+        table, fields = csv.writer(file), _fields(scenes)
+        table.writerow([*fields, "longitude", "latitude", "WKT"])
         for scene in scenes:
             centres = [["", ""]] * len(scene.outlines)
             if scene.outlines_wgs84 is not None:
                 centres = _centres(scene.outlines_wgs84).round(DEGREE_DECIMALS).tolist()
             shapes = shapely.to_wkt(_wgs84_shapes(scene), DEGREE_DECIMALS)
-            for row, point, shape in zip(_rows(scene), centres, shapes, strict=True):
+            for row, point, shape in zip(_rows(scene, fields), centres, shapes, strict=True):
                 table.writerow([*map(_as_text, row), *point, shape])
 
 
 LAYER_WRITERS = {".geojson": write_geojson, ".gpkg": write_geopackage, ".csv": write_csv}
 
 
-def _columns(scene: SceneDetections) -> list[NDArray]:
+def as_geodataframe(scenes: Sequence[SceneDetections]) -> Any:
+    """In the scenes' CRS, or in WGS 84 if they have several."""
+    try:
+        import geopandas
+    except ImportError as error:
+        raise InputError("a GeoDataFrame needs geopandas; pip install geopandas") from error
+    fields, crs = _fields(scenes), scenes[0].crs if scenes else None
+    if all(scene.crs == crs for scene in scenes):
+        shapes = [_polygons(scene.outlines) for scene in scenes]
+    else:
+        shapes, crs = list(map(_wgs84_shapes, scenes)), CRS.from_epsg(4326)
+    return geopandas.GeoDataFrame(
+        dict(zip(fields, _joined_columns(scenes, fields) or [[]] * len(fields), strict=True)),
+        geometry=np.concatenate([[], *shapes]),
+        crs=crs and crs.to_wkt(version="WKT2_2019"),
+    )
+
+
+def _fields(scenes: Sequence[SceneDetections]) -> list[str]:
+    return [*FIELDS, *sorted({name for scene in scenes for name in scene.notes})]
+
+
+def _columns(scene: SceneDetections, fields: Sequence[str]) -> list[NDArray]:
     boxes, scores, labels = scene.found
-    names = np.array(scene.classes, object)[labels]
-    return [names, scores.round(6), np.full(len(names), scene.source, object), *boxes.round(2).T]
+    names, sources = (
+        np.array(scene.classes, object)[labels],
+        np.full(len(labels), scene.source, object),
+    )
+    notes = (scene.notes.get(name, np.full(len(labels), None)) for name in fields[len(FIELDS) :])
+    return [names, scores.round(6), sources, *boxes.round(2).T, *notes]
 
 
-def _rows(scene: SceneDetections) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.tolist() for column in _columns(scene)), strict=True)
+def _joined_columns(scenes: Sequence[SceneDetections], fields: Sequence[str]) -> list[NDArray]:
+    columns = (_columns(scene, fields) for scene in scenes)
+    return [np.concatenate(parts) for parts in zip(*columns, strict=True)]
+
+
+def _rows(scene: SceneDetections, fields: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.tolist() for column in _columns(scene, fields)), strict=True)
 
 
 def _as_text(cell: Any) -> Any:

@@ -18,6 +18,7 @@ class SceneOptions:
     # The factor that brings the scene to the resolution of the training images. Default: 1.
     scale: float | None = None
     # Metres to a pixel of the training images; sets the scale from the georeference.
+    # Default: the checkpoint's, if it has one.
     gsd: float | None = None
     # Red, green and blue, or one grey band, counted from 1.
     bands: tuple[int, ...] | None = None

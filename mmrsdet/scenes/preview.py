@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from PIL import Image, PngImagePlugin
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.drawing import class_colours, draw_boxes
@@ -12,9 +14,9 @@ from mmrsdet.imagery.colours import Colours
 from mmrsdet.imagery.resampled import Resampled
 
 LONGEST_SIDE = 2048
-LINE_WIDTH = 2
-# More captions than this would hide the scene.
-MAX_CAPTIONS = 100
+LINE_WIDTH = 1
+# The height of a line of the legend.
+LINE = 22
 # In the file's comment. It tells an earlier preview in a folder of scenes from a scene.
 MARK = "mmrsdet preview"
 
@@ -23,16 +25,33 @@ def write_preview(
     path: StrPath, colours: Colours, found: Detections, classes: Sequence[str]
 ) -> None:
     image = Resampled.within(colours, LONGEST_SIDE)
-    captions = None
-    if len(found) <= MAX_CAPTIONS:
-        pairs = zip(found.label, found.score, strict=True)
-        captions = [f"{classes[label]} {score:.2f}" for label, score in pairs]
-    shapes = found.shapes.scaled(*image.scale)
-    picture = draw_boxes(image.whole(), shapes, class_colours(found.label), captions, LINE_WIDTH)
+    shapes, pixels = found.shapes.scaled(*image.scale), image.whole()[..., :3]
+    picture = draw_boxes(pixels, shapes, class_colours(found.label), width=LINE_WIDTH)
+    picture = _above_legend(picture, found.label, classes)
     notes = PngImagePlugin.PngInfo()
     notes.add_text("comment", MARK)
     with atomic_path(path) as partial:
         picture.save(partial, quality=90, comment=MARK, pnginfo=notes)
+
+
+def _above_legend(picture: Image.Image, labels: NDArray, classes: Sequence[str]) -> Image.Image:
+    """The colour and the count of each class that was found, where they hide nothing."""
+    present, counts = np.unique(labels, return_counts=True)
+    if not len(present):
+        return picture
+    font = ImageFont.load_default(LINE * 2 // 3)
+    texts = [f"{classes[n][:40]} ({count:,})" for n, count in zip(present, counts, strict=True)]
+    cell = 2 * LINE + int(max(map(font.getlength, texts)))
+    columns = max(picture.width // cell, 1)
+    height = picture.height + LINE * -(-len(texts) // columns)
+    canvas = Image.new("RGB", (max(picture.width, cell), height))
+    canvas.paste(picture)
+    pen = ImageDraw.Draw(canvas)
+    for number, (text, colour) in enumerate(zip(texts, class_colours(present), strict=True)):
+        x, y = number % columns * cell, picture.height + number // columns * LINE
+        pen.rectangle((x + 5, y + 5, x + LINE - 6, y + LINE - 6), fill=colour)
+        pen.text((x + LINE, y + LINE // 2), text, "white", font, anchor="lm")
+    return canvas
 
 
 def is_preview(path: StrPath) -> bool:

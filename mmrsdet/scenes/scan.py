@@ -30,6 +30,7 @@ OnProgress = Callable[[int, int], None]
 class Image(Protocol):
     # Width and height.
     size: NDArray
+    channels: int
     # Whether nodata is told from objects by its colour alone.
     nodata_is_unsure: bool
 
@@ -64,7 +65,9 @@ def scan(
         look(grid)
         return Detections.join(list(views.values()))
     with tempfile.TemporaryDirectory(prefix="mmrsdet-") as folder:
-        reduced = Reduced(image.size, Path(folder, "reduced"), image.nodata_is_unsure)
+        reduced = Reduced(
+            image.size, Path(folder, "reduced"), image.channels, image.nodata_is_unsure
+        )
         look(grid, reduced)
         coarse = scan(reduced, detect, tiling, on_progress)
     coarse = coarse.with_shapes(

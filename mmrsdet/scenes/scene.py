@@ -1,7 +1,7 @@
 """From one raster file to its objects, in pixels and on the map."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
@@ -18,11 +18,13 @@ from mmrsdet.imagery.georeference import Points, locate, metres_per_pixel, to_wg
 from mmrsdet.imagery.headers import turn_of
 from mmrsdet.imagery.raster import block_cache, files_of, open_raster
 from mmrsdet.imagery.resampled import Resampled
+from mmrsdet.imagery.resolution import scale_to
 from mmrsdet.scenes.detector import Found, TileDetector
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.preview import write_preview
 from mmrsdet.scenes.scan import OnProgress, scan
 from mmrsdet.scenes.tiling import Tiling
+from mmrsdet.scenes.within import Areas, Within
 
 DEFAULT_MIN_SCORE = 0.3
 # Of a pixel.
@@ -45,6 +47,8 @@ class SceneDetections:
     crs: CRS | None
     # The same as longitude and latitude; None if the file is not tied to the globe.
     outlines_wgs84: Points | None
+    # Further fields of a layer: for each box, a text or None.
+    notes: Mapping[str, NDArray] = field(default_factory=dict)
 
     @property
     def found(self) -> Found:
@@ -66,10 +70,14 @@ def detect_scene(
     path: StrPath,
     detector: TileDetector,
     options: SceneOptions = SceneOptions(),  # noqa: B008 (frozen)
-    min_score: float = DEFAULT_MIN_SCORE,
+    min_score: float | None = None,
     preview: StrPath | None = None,
     on_progress: OnProgress = lambda planned, done: None,
+    within: Areas | None = None,
 ) -> SceneDetections:
+    """`min_score` is by default the model's own for each class, or else 0.3."""
+    least = detector.min_scores if min_score is None else min_score
+    least = np.broadcast_to(DEFAULT_MIN_SCORE if least is None else least, len(detector.classes))
     tiling = tiling_for(detector, options)
     refuse_overwriting([preview], chain(detector.files, files_of(path, options.allow_remote)))
     with open_raster(path, options.allow_remote) as raster:
@@ -78,18 +86,30 @@ def detect_scene(
         with block_cache(raster, tiling.tile / scale):
             colours = Colours(raster, options.rendering(detector.image_kinds))
             image = Resampled(colours, scale)
-            found = scan(image, detector.detect, tiling, on_progress)
-            order = np.argsort(-found.score, kind="stable")
-            found = found.select(order[found.score[order] >= min_score])
-            shapes = found.shapes
-            found = found.with_shapes(
-                shapes.around((shapes.outlines / image.scale).round(DECIMALS))
-            )
+            searched = image if within is None else Within(image, raster, within)
+            found = find_objects(searched, detector, tiling, on_progress)
+            found = found.select(found.score >= least[found.label])
+            outlines, crs = locate(raster, rings_of(found.shapes))
+            if within is not None:
+                inside = np.unique(within.holding(outlines, crs)[0])
+                found, outlines = found.select(inside), outlines[inside]
             if preview is not None:
                 write_preview(preview, colours, found, detector.classes)
-        outlines, crs = locate(raster, rings_of(found.shapes))
         on_globe = None if metres is None else to_wgs84(outlines, crs)
     return SceneDetections(str(path), detector.classes, found, outlines, crs, on_globe)
+
+
+def find_objects(
+    image: Resampled | Within,
+    detector: TileDetector,
+    tiling: Tiling,
+    on_progress: OnProgress = lambda planned, done: None,
+) -> Detections:
+    """In the pixels that `image` was resampled from, best score first."""
+    found = scan(image, detector.detect, tiling, on_progress)
+    found = found.select(np.argsort(-found.score, kind="stable"))
+    shapes = found.shapes
+    return found.with_shapes(shapes.around((shapes.outlines / image.scale).round(DECIMALS)))
 
 
 def _scale(
@@ -101,6 +121,8 @@ def _scale(
         if metres is None:
             raise InputError("--gsd needs a georeference, and it has none; give --scale instead")
         scale = metres / options.gsd
+    elif detector.gsd and not options.scale:
+        scale = scale_to(detector.gsd, metres)
     if not 1 / MAX_REDUCTION <= scale.min() <= scale.max() <= MAX_ENLARGEMENT:
         raise InputError(
             f"it would be resized by a factor of {scale.max():.3g}, outside 1/{MAX_REDUCTION} to "

@@ -31,7 +31,7 @@ class ImageBackend(fileio.BaseStorageBackend):
     def get(self, filepath: StrPath) -> bytes:
         if not os.path.isfile(filepath):
             return fileio.get(filepath)
-        return cv2.imencode(".bmp", read_bgr(filepath, self.rendering))[1].tobytes()
+        return cv2.imencode(".bmp", read_bgr(filepath, self.rendering)[..., :3])[1].tobytes()
 
     def get_text(self, filepath: StrPath) -> str:
         return fileio.get_text(filepath)

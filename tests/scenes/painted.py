@@ -61,7 +61,7 @@ def assert_same_boxes(found, expected, tolerance=1e-6):
 
 
 class InMemory:
-    nodata_is_unsure = False
+    channels, nodata_is_unsure = 3, False
 
     def __init__(self, pixels):
         self.pixels = pixels

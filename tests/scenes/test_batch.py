@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import rasterio.shutil
 
+from mmrsdet.drawing import class_colours
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.batch import Batch, Ranks
 from mmrsdet.scenes.options import SceneOptions
+from mmrsdet.scenes.preview import LINE
 from tests.scenes.painted import UTM, find_painted, paint, painted_detector, write_raster
 
 
@@ -176,9 +178,11 @@ def test_previews_show_the_boxes_and_are_not_taken_for_scenes(folder, out):
     preview = out.with_name("wide.png")
     Batch([scene], out, preview=preview, overwrite=True).run(painted_detector())
     picture = cv2.imread(str(preview))[..., ::-1]
-    assert picture.shape == (50, 2048, 3)
+    assert picture.shape == (50 + LINE, 2048, 3)
     assert picture[38, 1025].tolist() == [30, 30, 250]
-    assert picture[38, 998].tolist() not in ([30, 30, 250], [30, 30, 30])
+    assert picture[38, 998].tolist() == [30, 30, 30]
+    # The outline, and the legend's square.
+    assert tuple(picture[38, 999]) == tuple(picture[60, 10]) == class_colours([2])[0]
 
 
 def test_ranks_share_the_scenes_and_one_writes(folder, out):

@@ -1,0 +1,60 @@
+"""Our loader in the place of mmcv's `LoadImageFromFile`, and what else a built pipeline says."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import LoadImageFromFile
+
+from mmrsdet.errors import InputError
+from mmrsdet.imagery.whole import AS_IT_IS, read_bgr
+
+# The keys under which a dataset hands the loader its way of showing images, or a window's pixels.
+RENDERING, WINDOW_PIXELS = "rendering", "window_pixels"
+
+
+class LoadImage(LoadImageFromFile):
+    def transform(self, results: dict[str, Any]) -> dict[str, Any] | None:
+        image, rendering = results.pop(WINDOW_PIXELS, None), results.pop(RENDERING, AS_IT_IS)
+        try:
+            image = read_bgr(results["img_path"], rendering) if image is None else image
+        except InputError:
+            if self.ignore_empty:
+                return None
+            raise
+        results["img"] = image.astype(np.float32) if self.to_float32 else image
+        results["img_shape"] = results["ori_shape"] = image.shape[:2]
+        return results
+
+
+def use_our_reader(pipeline: Any) -> None:
+    """A loader that is asked for something else than colour, such as unchanged values, stays."""
+    for steps, position, step in _steps(pipeline):
+        if type(step) is LoadImageFromFile and step.color_type == "color":
+            steps[position] = LoadImage(step.to_float32, ignore_empty=step.ignore_empty)
+
+
+def has_other_loader(pipeline: Any) -> bool:
+    loaders = (step for *_, step in _steps(pipeline) if isinstance(step, LoadImageFromFile))
+    return not all(isinstance(loader, LoadImage) for loader in loaders)
+
+
+def input_size(pipeline: Any) -> tuple[int, int] | None:
+    """The largest size that the pipeline resizes any image to; None if it names no size."""
+    for *_, step in _steps(pipeline):
+        sizes = getattr(step, "scale", None) or getattr(step, "scales", None)
+        if "Resize" in type(step).__name__ and isinstance(sizes, tuple | list):
+            width, height = np.resize(sizes, (max(np.size(sizes) // 2, 1), 2)).max(axis=0).tolist()
+            return width, height
+    return None
+
+
+def _steps(pipeline: Any) -> Iterator[tuple[list[Any], int, Any]]:
+    """Each step with its list and place, however deeply it lies in other steps."""
+    if not isinstance(pipeline, list):
+        if (inner := getattr(pipeline, "transforms", None)) is not None:
+            yield from _steps(inner)
+        return
+    for position, step in enumerate(pipeline):
+        yield pipeline, position, step
+        yield from _steps(step)
