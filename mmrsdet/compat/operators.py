@@ -1,6 +1,6 @@
 """mmcv-lite has no compiled operators, so `import mmdet.models` fails. This supplies them.
 
-A compiled mmcv is left as it is. The functions below take mmcv's arguments.
+A compiled mmcv is left as it is. The functions below take mmcv's arguments, and give its layout.
 """
 
 import importlib
@@ -93,7 +93,7 @@ def deform_conv2d(
     dilation: Pair = 1,
     *implied_by_shapes: Any,
 ) -> Tensor:
-    return ops.deform_conv2d(input, offset, weight, None, stride, padding, dilation)
+    return ops.deform_conv2d(input, offset, weight, None, stride, padding, dilation).contiguous()
 
 
 def modulated_deform_conv2d(
@@ -107,7 +107,8 @@ def modulated_deform_conv2d(
     dilation: Pair = 1,
     *implied_by_shapes: Any,
 ) -> Tensor:
-    return ops.deform_conv2d(input, offset, weight, bias, stride, padding, dilation, mask)
+    output = ops.deform_conv2d(input, offset, weight, bias, stride, padding, dilation, mask)
+    return output.contiguous()
 
 
 def sigmoid_focal_loss(

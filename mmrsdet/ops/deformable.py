@@ -1,11 +1,11 @@
 """Deformable convolution: a gather and one matrix product, or torchvision's kernel on CUDA."""
 
 import torch
-import torch.nn.functional as F
 import torchvision
 from torch import Tensor
 from torch.nn.modules.utils import _pair
 
+from mmrsdet.ops.convolution import Geometry, fused_conv2d
 from mmrsdet.ops.dispatch import is_recording
 from mmrsdet.ops.gather import weighted_gather
 from mmrsdet.ops.numba_support import sum_dtype
@@ -55,9 +55,10 @@ def deform_conv2d(
     columns = weighted_gather(table, rows.reshape(4, -1).T, weights.reshape(4, -1).T)
     columns = columns.view(images, out_h, out_w, points, groups, group_channels).transpose(3, 4)
     columns = columns.reshape(images, out_h, out_w, -1).permute(0, 3, 1, 2)
-    # As a 1x1 convolution, which runs faster than `mm` in float32.
+    # As a 1x1 convolution, which picks the processor's best kernel for the product.
     matrix = weight.permute(0, 2, 3, 1).reshape(out_channels, -1, 1, 1).to(input.dtype)
-    return F.conv2d(columns, matrix, bias if bias is None else bias.to(input.dtype), groups=groups)
+    bias = None if bias is None else bias.to(input.dtype)
+    return fused_conv2d(columns, matrix, bias, Geometry(groups=groups))
 
 
 def _grid(size: int, outputs: int, kernel: int, stride: int, padding: int, dilation: int) -> Tensor:

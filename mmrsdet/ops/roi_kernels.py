@@ -15,6 +15,9 @@ from mmrsdet.ops.numba_support import VECTOR_MATH, channel_share, load, stored
 
 # Bounds the work that a wild box can ask for under adaptive sampling.
 MAX_SAMPLES_PER_BIN = 4096
+# A tile is also walked down its columns. Rows of 256 numbers would all share four sets of the
+# cache, and evict each other.
+_TILE_PADDING = 16
 
 Taps = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -74,7 +77,7 @@ def pool(feature: np.ndarray, pooled: np.ndarray, plan: Plan) -> None:
         ys, y_weights, y_counts = _axis_taps(y1, y2, height, bins_y, sampling_ratio, boxes)
         xs, x_weights, x_counts = _axis_taps(x1, x2, width, bins_x, sampling_ratio, boxes)
         image = feature[images[row]]
-        tile = np.zeros((bins_y * bins_x, channels), boxes.dtype)
+        tile = np.zeros((bins_y * bins_x, channels + _TILE_PADDING), boxes.dtype)
         for bin_y in range(bins_y):
             for bin_x in range(bins_x):
                 total = tile[bin_y * bins_x + bin_x]
@@ -97,7 +100,7 @@ def unpool(feature: np.ndarray, pooled: np.ndarray, plan: Plan, threads: int) ->
     _, height, width, channels = feature.shape
     for thread in numba.prange(threads):
         start, stop = channel_share(channels, np.int64(thread), threads)
-        tile = np.empty((bins_y * bins_x, stop - start), boxes.dtype)
+        tile = np.empty((bins_y * bins_x, stop - start + _TILE_PADDING), boxes.dtype)
         for row in rows:
             x1, y1, x2, y2 = boxes[row]
             ys, y_weights, y_counts = _axis_taps(y1, y2, height, bins_y, sampling_ratio, boxes)

@@ -36,6 +36,7 @@ def test_an_offset_of_one_counts_the_last_pixel():
 def test_modulated_deformable_convolution_starts_as_half_a_convolution():
     layer, image = mmcv.ops.ModulatedDeformConv2dPack(2, 3, 3, padding=1), torch.rand(1, 2, 5, 6)
     torch.testing.assert_close(layer(image), torch.conv2d(image, layer.weight, padding=1) / 2)
+    assert layer(image).is_contiguous()
 
 
 @on_each_device
