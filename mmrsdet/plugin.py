@@ -15,6 +15,7 @@ import mmrsdet.engine.schedules
 import mmrsdet.engine.timed_loop
 import mmrsdet.metrics
 import mmrsdet.models.adaptive_pooling_head
+import mmrsdet.models.bands
 import mmrsdet.models.ensemble_fusion
 import mmrsdet.models.fast.detector
 import mmrsdet.models.igiou_loss

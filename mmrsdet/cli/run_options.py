@@ -27,7 +27,10 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_config_options(parser)
     parser.add_argument("--work-dir", metavar="DIR", help="default: a folder in work_dirs")
     parser.add_argument(
-        "--bands", nargs="+", type=int, metavar="N", help="red, green and blue, or one band; from 1"
+        "--bands",
+        nargs="+",
+        metavar="N",
+        help="one band, or red, green, blue and any more, from 1; or all",
     )
     parser.add_argument(
         "--class-field", metavar="NAME", help="of GIS labels: the field that names the class"
@@ -57,7 +60,13 @@ def configure(arguments: argparse.Namespace) -> "Config":
 
 
 def dataset_options(arguments: argparse.Namespace) -> dict[str, object]:
-    given = {name: getattr(arguments, name) for name in ("bands", "class_field")}
+    bands = " ".join(arguments.bands or ()).replace(",", " ").split()
+    if bands != ["all"] and not all(map(str.isdecimal, bands)):
+        raise InputError(f"--bands takes whole numbers or `all`, not {' '.join(bands)}")
+    given = {
+        "bands": "all" if bands == ["all"] else list(map(int, bands)),
+        "class_field": arguments.class_field,
+    }
     return {name: value for name, value in given.items() if value}
 
 

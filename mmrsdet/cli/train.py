@@ -93,7 +93,7 @@ def _choose_config(arguments: argparse.Namespace) -> None:
     name = os.path.basename(os.path.abspath(arguments.data_root))
     arguments.work_dir = arguments.work_dir or os.path.join("work_dirs", name)
     arguments.config = config_for(
-        {"data_root": arguments.data_root} | dataset_options(arguments),
+        {"data_root": arguments.data_root, "bands": "all"} | dataset_options(arguments),
         Path(arguments.work_dir),
         choose_device(arguments.device).type == "cuda",
         arguments.epochs,

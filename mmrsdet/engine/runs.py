@@ -25,6 +25,7 @@ from mmrsdet.engine.terminal import unlogged
 from mmrsdet.engine.validation import ThresholdsHook, add_validation, pace_validation
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.settings.bands import fit_band_count
 from mmrsdet.settings.fitting import fit_class_count
 
 
@@ -42,6 +43,7 @@ def train(
     with config_mistakes(config), mmengine_on(chosen):
         dataset = build_dataset(config, "train_dataloader")
         fit_class_count(config, dataset.metainfo["classes"], "the dataset")
+        fit_band_count(config, dataset.metainfo)
         set_length(config, len(dataset), epochs, minutes)
         if adds_validation:
             pace_validation(config)

@@ -5,6 +5,7 @@ from typing import Any
 from mmengine.config import Config
 
 from mmrsdet.errors import InputError
+from mmrsdet.settings.bands import fit_band_count
 from mmrsdet.settings.image_backend import read_as_trained
 from mmrsdet.settings.meaning import refuse_other_meaning
 from mmrsdet.settings.tree import sections
@@ -38,5 +39,6 @@ def fit_to_checkpoint(config: Config, checkpoint: dict[str, Any], source: str) -
     """Size the heads for the weights, and refuse settings under which they would be misread."""
     if classes := dataset_meta_of(checkpoint).get("classes"):
         fit_class_count(config, classes, source)
+    fit_band_count(config, dataset_meta_of(checkpoint))
     refuse_other_meaning(config.model, checkpoint, source)
     read_as_trained(config, dataset_meta_of(checkpoint))
