@@ -30,7 +30,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         "--bands",
         nargs="+",
         metavar="N",
-        help="one band, or red, green, blue and any more, from 1; or all",
+        help="red, green, blue and any more, from 1; or all",
     )
     parser.add_argument(
         "--class-field", metavar="NAME", help="of GIS labels: the field that names the class"
