@@ -7,8 +7,11 @@ import rasterio
 from mmrsdet.errors import InputError
 from mmrsdet.imagery.learning import learn_kinds
 from mmrsdet.imagery.rendering import ImageKind, Rendering, kinds_as_meta, kinds_in, shared_kinds
-from mmrsdet.imagery.whole import read_rgb
-from tests.scenes.painted import UTM, write_raster
+from mmrsdet.imagery.whole import read_bgr, read_rgb
+from mmrsdet.scenes.detector import Found
+from mmrsdet.scenes.options import SceneOptions
+from mmrsdet.scenes.scene import detect_scene
+from tests.scenes.painted import UTM, painted_detector, write_raster
 
 RANDOM = np.random.default_rng(0)
 LAND = RANDOM.integers(200, 1801, (60, 60, 3)).astype("uint16")
@@ -115,3 +118,46 @@ def test_members_of_an_ensemble_must_have_seen_much_the_same():
 def test_a_record_that_cannot_be_read_is_refused(stored, message):
     with pytest.raises(InputError, match=message):
         kinds_in({"pixels": stored})
+
+
+@pytest.mark.parametrize("count", [4, 6])
+def test_all_bands_are_shown_with_the_colours_first_at_any_scale(tmp_path, count):
+    values = np.dstack([LAND, LAND[::-1]])[..., :count] // 8
+    names = ["blue", "green", "red", "nir", "a", "b"][:count]
+    rendering = trained_on(
+        path := write(tmp_path, "a", values.astype("uint8"), names), every_band=True
+    )
+    expected = values[..., [2, 1, 0, *range(3, count)]]
+    np.testing.assert_array_equal(read_rgb(path, rendering), expected)
+    np.testing.assert_array_equal(read_bgr(path, rendering), values)
+    seen = []
+    detector = painted_detector(
+        lambda p: seen.append(p) or Found.join([]), image_kinds=rendering.kinds
+    )
+    detect_scene(path, detector, SceneOptions(scale=3), preview=tmp_path / "a.png")
+    np.testing.assert_allclose(seen[0][1::3, 1::3], expected[:43, :43], atol=1)
+    assert seen[-1].shape == (45, 45, count)
+    with pytest.raises(InputError, match="the model takes"):
+        read_rgb(write(tmp_path, "three", LAND), rendering)
+
+
+def test_infrared_that_gdal_calls_alpha_is_a_band_and_transparency_is_not(tmp_path):
+    def kinds(name, fourth):
+        values = np.dstack([LAND // 8, fourth]).astype("uint8")
+        path = str(write_raster(tmp_path / name, values, photometric="rgb", alpha="yes"))
+        return read_rgb(path, trained_on(path, every_band=True)), values
+
+    np.testing.assert_array_equal(*kinds("nir.tif", (LAND[..., 0] - 200) // 8))
+    assert kinds("alpha.tif", 255 * (LAND[..., 0] > 500))[0].shape == (60, 60, 3)
+
+
+def test_all_bands_of_files_that_have_different_ones(tmp_path):
+    files = write(tmp_path, "a", LAND), write(tmp_path, "b", np.dstack([LAND, SEA]))
+    with pytest.raises(InputError, match=r"a\.tif has 3 and .*b\.tif has 6"):
+        trained_on(*files, every_band=True)
+
+
+def test_two_polarisations_are_shown_as_three_colours(tmp_path):
+    path = write(tmp_path, "a", LAND[..., :2])
+    expected = read_rgb(write(tmp_path, "b", LAND[..., [0, 1, 0]]))
+    np.testing.assert_array_equal(read_rgb(path, trained_on(path, every_band=True)), expected)
