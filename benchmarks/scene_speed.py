@@ -3,6 +3,9 @@
 Run it where mmcv is compiled, so that both sides use one torch. Each side runs in a process of its
 own and is timed from the file's name to its boxes, after loading the model and warming it up on a
 small scene. Our time includes writing a GeoJSON layer; SAHI writes nothing.
+
+SAHI runs in float32, so the rows in which we do too come first. Where the CPU has bfloat16, rows
+for our default follow.
 """
 
 import multiprocessing
@@ -44,7 +47,7 @@ def time_mmrsdet(config: str, checkpoint: str, fp32: bool, scenes: list[Path]) -
 
     def run(scene: Path) -> int:
         batch = Batch(scene, scene.with_suffix(".geojson"), min_score=MIN_SCORE, overwrite=True)
-        return len(batch.run(detector).scenes[0].found.scores)
+        return len(batch.run(detector).scenes[0].detections)
 
     # SAHI cuts the file's own pixels, and the test pipeline then resizes each slice.
     tiling = tiling_for(detector, SceneOptions())
@@ -63,8 +66,8 @@ def write_stock_config(config: object, path: Path) -> None:
     """A config that needs nothing of mmrsdet's. Losses and datasets play no part in inference."""
     from mmengine.config import Config
 
-    from mmrsdet.engine.config import sections
     from mmrsdet.engine.stock import stock_config
+    from mmrsdet.settings.tree import sections
 
     stock = stock_config(config)
     for section in sections(stock.model):
@@ -97,6 +100,14 @@ def time_sahi(checkpoint: str, slicing: dict, scenes: list[Path]) -> list[tuple[
     return timed(run, scenes)
 
 
+def uses_bfloat16() -> bool:
+    import torch
+
+    from mmrsdet.models.fast.precision import has_bfloat16
+
+    return has_bfloat16(torch.device("cpu"))
+
+
 def alone(function: Callable, *arguments: object) -> object:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
@@ -105,7 +116,6 @@ def alone(function: Callable, *arguments: object) -> object:
 def main() -> None:
     parser = scene_mosaics.parser(__doc__)
     parser.add_argument("--sides", type=int, nargs="+", default=[1600, 5000])
-    parser.add_argument("--fp32", action="store_true", help="time mmrsdet without bfloat16")
     arguments = parser.parse_args()
     [mosaic] = mosaics(arguments.data_root, arguments.split, count=50, width=6000)
     with tempfile.TemporaryDirectory() as folder:
@@ -113,17 +123,23 @@ def main() -> None:
         scenes = [Path(folder, f"{index}.tif") for index in range(len(sides))]
         for scene, side in zip(scenes, sides, strict=True):
             write_scene(scene, mosaic.pixels, (side, side), compress="deflate")
-        ours, slicing = alone(
-            time_mmrsdet, arguments.config, arguments.checkpoint, arguments.fp32, scenes
-        )
+        model, ours = (arguments.config, arguments.checkpoint), {}
+        ours["float32, as SAHI"], slicing = alone(time_mmrsdet, *model, True, scenes)
         theirs = alone(time_sahi, arguments.checkpoint, slicing, scenes)
+        if alone(uses_bfloat16):
+            ours["bfloat16, our default on this CPU"] = alone(time_mmrsdet, *model, False, scenes)[
+                0
+            ]
     print(f"\nTiles of {slicing['slice_width']} by {slicing['slice_height']} scene pixels.\n")
-    print("| Scene | SAHI | mmrsdet | Speed-up | Objects (SAHI, mmrsdet) |\n|---|---|---|---|---|")
-    for side, (slow, their_count), (fast, count) in zip(arguments.sides, theirs, ours, strict=True):
-        print(
-            f"| {side:,}² | {slow:.1f} s | {fast:.1f} s | {slow / fast:.1f}x "
-            f"| {their_count}, {count} |"
-        )
+    print("| Scene | Our precision | SAHI | mmrsdet | Speed-up | Objects (SAHI, mmrsdet) |")
+    print("|---|---|---|---|---|---|")
+    for precision, times in ours.items():
+        rows = zip(arguments.sides, theirs, times, strict=True)
+        for side, (slow, their_count), (fast, count) in rows:
+            print(
+                f"| {side:,}² | {precision} | {slow:.1f} s | {fast:.1f} s | {slow / fast:.1f}x "
+                f"| {their_count}, {count} |"
+            )
 
 
 if __name__ == "__main__":

@@ -5,13 +5,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from mmdet.datasets import BaseDetDataset
-from mmdet.structures import DetDataSample
-from mmengine.structures import InstanceData
 
 from mmrsdet.datasets import pipelines, windows
-from mmrsdet.datasets.windows import CutImage, Epoch, Record, Size, corners_of
+from mmrsdet.datasets.windows import CutImage, Epoch, Record, Size, size_of
 from mmrsdet.errors import InputError
 from mmrsdet.imagery.bands import swap_red_and_blue
 from mmrsdet.imagery.colours import Window
@@ -54,7 +51,8 @@ class ImageDataset(BaseDetDataset):
         self.choices = Rendering.chosen(bands, value_range, nodata)
         self.window: Any = _pair(window, "window", 32, int)
         self.gsd: Any = _pair(gsd, "gsd", 1e-6, float)
-        self._rendering: Rendering | None = None
+        self._shown: tuple[dict[str, Any], bool] | None = None
+        self._rendering = self.choices
         # By the number of the image: those that are not simply loaded whole.
         self._regions: dict[int, Region] = {}
         self._epoch: Epoch | None = None
@@ -95,7 +93,7 @@ class ImageDataset(BaseDetDataset):
         gsd, scales = self._resolution(records, None)
         window = self.window
         if window == "auto":
-            window = _window_for(records, scales, pipelines.input_size(self.pipeline))
+            window = windows.window_for(records, scales, pipelines.input_size(self.pipeline))
         return meta | {key: value for key, value in (("gsd", gsd), ("window", window)) if value}
 
     def show_as(self, meta: Mapping[str, Any], by_tiles: bool = False) -> None:
@@ -103,7 +101,11 @@ class ImageDataset(BaseDetDataset):
 
         With `by_tiles`, a large image's sample only names its region, for the caller to scan.
         """
-        self._shown = dict(meta), by_tiles
+        if self._shown != (meta, by_tiles):
+            self._shown = dict(meta), by_tiles
+            self._arrange(meta, by_tiles)
+
+    def _arrange(self, meta: Mapping[str, Any], by_tiles: bool) -> None:
         self._rendering = replace(self.choices, kinds=kinds_in(meta))
         for key in (META_KEY, "gsd", "window"):
             self._metainfo.pop(key, None)
@@ -115,7 +117,7 @@ class ImageDataset(BaseDetDataset):
             window = (round(longest / windows.LARGE),) * 2
         has_gsd = meta.get("gsd") or self.gsd != "auto"
         scales = self._resolution(records, meta.get("gsd"))[1] if has_gsd else {}
-        self._regions = _regions_of(records, scales, window)
+        self._regions = windows.regions_of(records, scales, window)
         for index, record in enumerate(records):
             if index not in self._regions:
                 refuse_too_many_pixels(record["img_path"], record["width"], record["height"])
@@ -135,9 +137,9 @@ class ImageDataset(BaseDetDataset):
     @property
     def rendering(self) -> Rendering:
         """By the dataset's own images, unless it has been told those of a model's training."""
-        if self._rendering is None:
+        if self._shown is None:
             self.show_as(self.measure([self]))
-        return self._rendering or self.choices
+        return self._rendering
 
     @property
     def regions(self) -> list[Region]:
@@ -162,8 +164,8 @@ class ImageDataset(BaseDetDataset):
         idx = np.random.randint(self._sample_count()) if self._promised_length else idx
         index, window = (idx, None) if self._epoch is None else self._epoch.draw(idx)
         region = self._regions.get(range(len(self.data_list))[index])
-        if region is not None and self._shown[1]:
-            return _to_be_tiled(self.image_record(index), region, rendering)
+        if region is not None and self._shown and self._shown[1]:
+            return pipelines.to_be_tiled(self.image_record(index), region, rendering)
         if self._epoch is not None and window is not None:
             image = self._epoch.cut[index]
             record = image.record | {"instances": image.instances_in(window)}
@@ -171,7 +173,7 @@ class ImageDataset(BaseDetDataset):
         record = self.image_record(index)
         if region is not None and "region" in record:
             # A block that nobody is there to tile is given whole, in its own pixels.
-            return self._on_window(record, replace(region, scale=(1, 1)), (0, 0, *_size_of(record)))
+            return self._on_window(record, replace(region, scale=(1, 1)), (0, 0, *size_of(record)))
         return self.pipeline(record | {pipelines.RENDERING: rendering})
 
     def _on_window(self, record: Record, region: Region, window: Window) -> Any:
@@ -205,11 +207,13 @@ class ImageDataset(BaseDetDataset):
         # Under a fixed size, a window that is cut short would be enlarged.
         self._least_size = window if window and pipelines.input_size(self.pipeline) else (0, 0)
         sizes = [
-            np.maximum(cut[n].window, self._least_size) if n in cut else _size_of(records[n])
+            np.maximum(cut[n].window, self._least_size) if n in cut else size_of(records[n])
             for n, _ in map(epoch.typical, range(len(epoch)))
         ]
         if sizes:
-            self._metainfo["image_size"] = tuple(np.median(sizes, axis=0).astype(int).tolist())
+            self._metainfo["image_size"] = tuple(
+                np.median(np.array(sizes), axis=0).astype(int).tolist()
+            )
 
     def _resolution(
         self, records: list[Record], known: Gsd | None
@@ -220,8 +224,8 @@ class ImageDataset(BaseDetDataset):
         return common_resolution(files, weights, known if self.gsd == "auto" else self.gsd)
 
     def _follow_subset(self) -> None:
-        if self._rendering is not None:
-            self.show_as(*self._shown)
+        if self._shown is not None:
+            self._arrange(*self._shown)
 
 
 def _pair(value: Any, name: str, least: float, kind: type) -> Any:
@@ -234,55 +238,3 @@ def _pair(value: Any, name: str, least: float, kind: type) -> Any:
     except (TypeError, ValueError):
         pass
     raise InputError(f'{name} takes one or two numbers of {least:g} or more, "auto" or None')
-
-
-def _size_of(record: Record) -> Size:
-    return record["width"], record["height"]
-
-
-def _window_for(
-    records: list[Record], scales: Mapping[str, Gsd], target: Size | None
-) -> Size | None:
-    sizes = np.array(list(map(_size_of, records))).reshape(-1, 2)
-    factors = np.array([scales.get(r["img_path"], (1, 1)) for r in records]).reshape(-1, 2)
-    window = None
-    if (sizes * factors).max(initial=0) > windows.LONGEST_WHOLE:
-        boxes = (corners_of(record).reshape(-1, 2, 2) for record in records)
-        sides = [
-            np.sqrt((np.ptp(b, axis=1) * f).prod(axis=1))
-            for b, f in zip(boxes, factors, strict=True)
-        ]
-        window = windows.window_within_reach(sizes * factors, sides, target)
-    if window is None and scales:
-        # Whole images would be resized to one size, and so to several resolutions again.
-        width, height = np.median(sizes * factors, axis=0).round().astype(int).tolist()
-        return width, height
-    return window
-
-
-def _regions_of(
-    records: list[Record], scales: Mapping[str, Gsd], window: Size | None
-) -> dict[int, Region]:
-    regions = {}
-    across, down = np.multiply(window or (np.inf, np.inf), windows.LARGE).tolist()
-    for index, record in enumerate(records):
-        file, (width, height) = record["img_path"], _size_of(record)
-        if "region" in record or file in scales or width > across or height > down:
-            bounds = tuple(record.get("region") or (0, 0, width, height))
-            regions[index] = Region(file, bounds, scales.get(file, (1, 1)), record.get("labelled"))
-    return regions
-
-
-def _to_be_tiled(record: Record, region: Region, rendering: Rendering) -> dict[str, Any]:
-    """What `PackDetInputs` would give, with the region in the place of its pixels."""
-    shape = record["height"], record["width"]
-    facts = {key: record[key] for key in ("img_id", "img_path")}
-    sample = DetDataSample(metainfo=facts | {"ori_shape": shape, "img_shape": shape})
-    sample.set_metainfo({"scale_factor": (1.0, 1.0), "region": region, "rendering": rendering})
-    ignored = torch.tensor([each["ignore_flag"] for each in record["instances"]], dtype=torch.bool)
-    instances = InstanceData(
-        bboxes=torch.as_tensor(corners_of(record), dtype=torch.float32),
-        labels=torch.tensor([each["bbox_label"] for each in record["instances"]], dtype=torch.long),
-    )
-    sample.gt_instances, sample.ignored_instances = instances[~ignored], instances[ignored]
-    return {"inputs": torch.empty(0), "data_samples": sample}

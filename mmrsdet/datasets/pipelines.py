@@ -1,12 +1,18 @@
-"""Our loader in the place of mmcv's `LoadImageFromFile`, and what else a built pipeline says."""
+"""Our loader in the place of mmcv's `LoadImageFromFile`, and what else concerns a pipeline."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 from mmcv.transforms import LoadImageFromFile
+from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData
 
+from mmrsdet.datasets.windows import Record, corners_of
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.regions import Region
+from mmrsdet.imagery.rendering import Rendering
 from mmrsdet.imagery.whole import AS_IT_IS, read_bgr
 
 # The keys under which a dataset hands the loader its way of showing images, or a window's pixels.
@@ -58,3 +64,18 @@ def _steps(pipeline: Any) -> Iterator[tuple[list[Any], int, Any]]:
     for position, step in enumerate(pipeline):
         yield pipeline, position, step
         yield from _steps(step)
+
+
+def to_be_tiled(record: Record, region: Region, rendering: Rendering) -> dict[str, Any]:
+    """What `PackDetInputs` would give, with the region in the place of its pixels."""
+    shape = record["height"], record["width"]
+    facts = {key: record[key] for key in ("img_id", "img_path")}
+    sample = DetDataSample(metainfo=facts | {"ori_shape": shape, "img_shape": shape})
+    sample.set_metainfo({"scale_factor": (1.0, 1.0), "region": region, "rendering": rendering})
+    ignored = torch.tensor([each["ignore_flag"] for each in record["instances"]], dtype=torch.bool)
+    instances = InstanceData(
+        bboxes=torch.as_tensor(corners_of(record), dtype=torch.float32),
+        labels=torch.tensor([each["bbox_label"] for each in record["instances"]], dtype=torch.long),
+    )
+    sample.gt_instances, sample.ignored_instances = instances[~ignored], instances[ignored]
+    return {"inputs": torch.empty(0), "data_samples": sample}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mmrsdet.geometry import Upright
 from mmrsdet.imagery.colours import Window
 from mmrsdet.imagery.regions import Region
+from mmrsdet.imagery.resolution import Gsd
 
 Size = tuple[int, int]
 Record = dict[str, Any]
@@ -32,16 +33,54 @@ def corners_of(record: Record) -> NDArray[np.float64]:
     return np.array([each["bbox"] for each in record["instances"]], np.float64).reshape(-1, 4)
 
 
-def window_within_reach(
+def size_of(record: Record) -> Size:
+    return record["width"], record["height"]
+
+
+def window_for(
+    records: list[Record], scales: Mapping[str, Gsd], target: Size | None
+) -> Size | None:
+    """The window of a training set that names none. `target` is what its images are resized to."""
+    sizes = np.array(list(map(size_of, records))).reshape(-1, 2)
+    factors = np.array([scales.get(r["img_path"], (1, 1)) for r in records]).reshape(-1, 2)
+    window = None
+    if (sizes * factors).max(initial=0) > LONGEST_WHOLE:
+        boxes = (corners_of(record).reshape(-1, 2, 2) for record in records)
+        sides = [
+            np.sqrt((np.ptp(b, axis=1) * f).prod(axis=1))
+            for b, f in zip(boxes, factors, strict=True)
+        ]
+        window = _window_within_reach(sizes * factors, sides, target)
+    if window is None and scales:
+        # Whole images would be resized to one size, and so to several resolutions again.
+        width, height = np.median(sizes * factors, axis=0).round().astype(int).tolist()
+        return width, height
+    return window
+
+
+def regions_of(
+    records: list[Record], scales: Mapping[str, Gsd], window: Size | None
+) -> dict[int, Region]:
+    """By their numbers, the images that are not simply loaded whole."""
+    regions = {}
+    across, down = np.multiply(window or (np.inf, np.inf), LARGE).tolist()
+    for index, record in enumerate(records):
+        file, (width, height) = record["img_path"], size_of(record)
+        if "region" in record or file in scales or width > across or height > down:
+            x1, y1, x2, y2 = map(int, record.get("region", (0, 0, width, height)))
+            bounds = x1, y1, x2, y2
+            regions[index] = Region(file, bounds, scales.get(file, (1, 1)), record.get("labelled"))
+    return regions
+
+
+def _window_within_reach(
     sizes: NDArray, sides: Sequence[NDArray], network_input: Size | None
 ) -> Size | None:
     """A window that keeps objects large enough to be found; None if whole images do.
 
     `sides` are those of each image's objects, and `network_input` is what images are resized to.
     """
-    large = np.flatnonzero(sizes.max(axis=1) > LONGEST_WHOLE)
-    if not len(large):
-        return None
+    large = np.flatnonzero(sizes.max(axis=1) > LONGEST_WHOLE).tolist()
     target = np.array(network_input or USUAL_INPUT)
     shrunk = [sides[n] * (np.sort(target) / np.sort(sizes[n])).min() for n in large]
     if not sum(map(len, shrunk)):

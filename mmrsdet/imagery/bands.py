@@ -67,7 +67,7 @@ def all_bands(raster: DatasetReader) -> Bands:
     return (*first, *(band for band in bands if band not in first))
 
 
-def swap_red_and_blue(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def swap_red_and_blue(pixels: NDArray) -> NDArray:
     """Between our order and mmdet's. Further bands stay where they are."""
     if pixels.shape[2] == 3:
         return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)

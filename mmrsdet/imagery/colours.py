@@ -43,7 +43,9 @@ class Colours:
         # Width and height, once it is upright.
         self.size = np.array(self.turn.size(raster.width, raster.height))
         kind = _kind_of(raster, rendering)
-        bands = choose_bands(raster, rendering.bands or (kind and bands_like(raster, kind)))
+        bands = choose_bands(
+            raster, rendering.bands or (bands_like(raster, kind) if kind else None)
+        )
         self.channels = max(len(bands), 3)
         if self.channels != rendering.channels:
             raise InputError(

@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from contextlib import suppress
+from typing import Any
 
 import imagesize
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
@@ -31,7 +32,7 @@ _PLAIN = re.compile(
     re.DOTALL,
 )
 # Not Image.open, which refuses large images although it decodes nothing.
-_WITH_EXIF = {
+_WITH_EXIF: dict[bytes, Any] = {
     _JPEG: JpegImagePlugin.JpegImageFile,
     _PNG: PngImagePlugin.PngImageFile,
     _WEBP: WebPImagePlugin.WebPImageFile,

@@ -26,7 +26,7 @@ _REDUCED = {
 }
 
 
-def read_bgr(file: StrPath, rendering: Rendering = AS_IT_IS) -> NDArray[np.uint8]:
+def read_bgr(file: StrPath, rendering: Rendering = AS_IT_IS) -> NDArray:
     """In the order of OpenCV and mmdet: blue, green, red, and then any further bands."""
     if not rendering.alters_plain_files and (pixels := _decode_plain(file)) is not None:
         return pixels
@@ -41,7 +41,7 @@ def read_rgb(file: StrPath, rendering: Rendering = AS_IT_IS) -> Pixels:
 
 def small_copy(
     file: StrPath, longest_side: int, rendering: Rendering = AS_IT_IS, region: Window | None = None
-) -> Pixels:
+) -> NDArray:
     """RGB, averaged down so that no side is over `longest_side`. Any size of scene will do.
 
     It is for looking at: where nothing says which bands are the colours, it shows the first.
@@ -63,7 +63,7 @@ def small_copy(
         return _shrunk(pixels, size, longest_side)
 
 
-def small_grey(file: StrPath, longest_side: int) -> NDArray[np.uint8]:
+def small_grey(file: StrPath, longest_side: int) -> NDArray:
     return cv2.cvtColor(small_copy(file, longest_side), cv2.COLOR_RGB2GRAY)
 
 
@@ -98,13 +98,17 @@ def faults_named(file: StrPath) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
+    except UnicodeError as error:
+        raise InputError(
+            f"{file}: its name or metadata is not UTF-8; rename it, or save it again"
+        ) from error
     except READ_ERRORS as error:
         raise InputError(
             f"{file} cannot be read as an image ({reason_for(error)}); copy it again, or remove it"
         ) from error
 
 
-def _decode_plain(file: StrPath, flags: int = cv2.IMREAD_COLOR) -> NDArray[np.uint8] | None:
+def _decode_plain(file: StrPath, flags: int = cv2.IMREAD_COLOR) -> NDArray | None:
     """OpenCV gives the same pixels as `Colours`, and sooner. None for any other file."""
     try:
         if not is_plain(file):
@@ -124,7 +128,7 @@ def _any_colours(raster: DatasetReader, rendering: Rendering) -> Colours:
         return Colours(raster, Rendering(first))
 
 
-def _shrunk(pixels: NDArray, full_size: tuple[int, ...], longest_side: int) -> Pixels:
+def _shrunk(pixels: NDArray, full_size: tuple[int, ...], longest_side: int) -> NDArray:
     scale = min(longest_side / max(full_size), 1)
     size = [max(round(side * scale), 1) for side in full_size]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)

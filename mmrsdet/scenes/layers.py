@@ -108,9 +108,11 @@ def as_geodataframe(scenes: Sequence[SceneDetections]) -> Any:
         shapes = [_polygons(scene.outlines) for scene in scenes]
     else:
         shapes, crs = list(map(_wgs84_shapes, scenes)), CRS.from_epsg(4326)
+    if not scenes:
+        return geopandas.GeoDataFrame(columns=fields, geometry=[])
     return geopandas.GeoDataFrame(
-        dict(zip(fields, _joined_columns(scenes, fields) or [[]] * len(fields), strict=True)),
-        geometry=np.concatenate([[], *shapes]),
+        dict(zip(fields, _joined_columns(scenes, fields), strict=True)),
+        geometry=np.concatenate(shapes),
         crs=crs and crs.to_wkt(version="WKT2_2019"),
     )
 
@@ -182,7 +184,10 @@ def _wgs84_shapes(scene: SceneDetections) -> NDArray:
 def _cap(corners: Points) -> shapely.Polygon:
     """A box around a pole is, in degrees, a band along the whole top or bottom of the map."""
     corners = corners[corners[:, 0].argsort()]
-    edge, pole = np.interp(180, *corners.T, period=360), np.copysign(90, corners[0, 1])
+    edge, pole = (
+        np.interp(180, corners[:, 0], corners[:, 1], period=360),
+        np.copysign(90, corners[0, 1]),
+    )
     ring = [(-180, pole), (-180, edge), *corners, (180, edge), (180, pole)]
     return _polygons(np.round(ring, DEGREE_DECIMALS))
 

@@ -39,7 +39,10 @@ def _above_legend(picture: Image.Image, labels: NDArray, classes: Sequence[str])
     present, counts = np.unique(labels, return_counts=True)
     if not len(present):
         return picture
-    font = ImageFont.load_default(LINE * 2 // 3)
+    # Pillow's own font has no accented letters.
+    from matplotlib.font_manager import findfont
+
+    font = ImageFont.truetype(findfont("DejaVu Sans"), LINE * 2 // 3)
     texts = [f"{classes[n][:40]} ({count:,})" for n, count in zip(present, counts, strict=True)]
     cell = 2 * LINE + int(max(map(font.getlength, texts)))
     columns = max(picture.width // cell, 1)

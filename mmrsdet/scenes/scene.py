@@ -76,8 +76,6 @@ def detect_scene(
     within: Areas | None = None,
 ) -> SceneDetections:
     """`min_score` is by default the model's own for each class, or else 0.3."""
-    least = detector.min_scores if min_score is None else min_score
-    least = np.broadcast_to(DEFAULT_MIN_SCORE if least is None else least, len(detector.classes))
     tiling = tiling_for(detector, options)
     refuse_overwriting([preview], chain(detector.files, files_of(path, options.allow_remote)))
     with open_raster(path, options.allow_remote) as raster:
@@ -88,7 +86,7 @@ def detect_scene(
             image = Resampled(colours, scale)
             searched = image if within is None else Within(image, raster, within)
             found = find_objects(searched, detector, tiling, on_progress)
-            found = found.select(found.score >= least[found.label])
+            found = found.select(found.score >= _least_scores(found, detector, min_score))
             outlines, crs = locate(raster, rings_of(found.shapes))
             if within is not None:
                 inside = np.unique(within.holding(outlines, crs)[0])
@@ -110,6 +108,14 @@ def find_objects(
     found = found.select(np.argsort(-found.score, kind="stable"))
     shapes = found.shapes
     return found.with_shapes(shapes.around((shapes.outlines / image.scale).round(DECIMALS)))
+
+
+def _least_scores(
+    found: Detections, detector: TileDetector, chosen: float | None
+) -> NDArray | float:
+    if chosen is None and detector.min_scores is not None:
+        return np.take(detector.min_scores, found.label)
+    return DEFAULT_MIN_SCORE if chosen is None else chosen
 
 
 def _scale(

@@ -70,7 +70,7 @@ class Areas:
         if crs != self.crs and len(points):
             points = np.column_stack(warp.transform(crs, self.crs, *points.T))
         if self.crs is not None and self.crs.is_geographic and self._ends_at_180:
-            points = points - [360, 0] * (points[:, :1] > 180)
+            points = points - np.array([360, 0]) * (points[:, :1] > 180)
         return points
 
     @property

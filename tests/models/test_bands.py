@@ -23,6 +23,7 @@ def build(settings):
 @pytest.mark.parametrize("settings", BACKBONES, ids=["resnet", "timm"])
 def test_pretrained_weights_give_the_same_features(tmp_path, settings):
     narrow = build(settings)
+    narrow.train()
     torch.save(getattr(narrow, "network", narrow).state_dict(), tmp_path / "start.pth")
     start = dict(type="Pretrained", checkpoint=str(tmp_path / "start.pth"))
     settings = settings | dict(type="BandsBackbone", architecture=settings["type"], bands=5)
