@@ -19,7 +19,7 @@ from pathlib import Path
 from mmengine.logging import MMLogger
 
 import mmrsdet.plugin  # noqa: F401
-from mmrsdet.annotations import names, voc_xml
+from mmrsdet.annotations import names
 from mmrsdet.annotations.dior import DIOR
 from mmrsdet.datasets.dior import DIORDataset
 
@@ -65,7 +65,6 @@ def main() -> None:
         for _ in range(arguments.repeats):
             for name, load in loaders.items():
                 names.plain.cache_clear()
-                voc_xml._parse_frame.cache_clear()
                 gc.collect()
                 start = time.perf_counter()
                 dataset = load()

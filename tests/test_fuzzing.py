@@ -13,11 +13,9 @@ import pytest
 from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.annotations.coco_folder import COCO
 from mmrsdet.annotations.masks import polygons_of_boxes
-from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.annotations.splits import read_list
 from mmrsdet.annotations.voc import VOC
-from mmrsdet.annotations.voc_xml import read_any, read_usual
 from mmrsdet.ensemble import Ensemble, fuse_results
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.sources import source_files
@@ -69,19 +67,12 @@ def damaged(content, seed):
     return b"".join(tokens[: draw.randrange(len(tokens)) if draw.random() < 0.05 else None])
 
 
-def read_voc(path):
-    content = path.read_bytes()
-    if usual := read_usual(content, Classes([])):
-        assert usual == read_any(content, Classes([]), str(path))
-    VOC(path.parent).read()
-
-
 PARSERS = {
     "ground truth/001.txt": (
         "(1,2),(30,40),2\n( 5,6),(70,80),10\n",
         lambda p: NWPU(p.parents[1]).read(),
     ),
-    "positive image set/001.xml": (XML, read_voc),
+    "positive image set/001.xml": (XML, lambda path: VOC(path.parent).read()),
     "list.txt": ("001\nimages/002.jpg\n", lambda path: read_list(path, {"001", "002"})),
     "truth.json": (TRUTH, lambda path: describe(evaluate(path, RESULTS))),
     "instances.json": (TRUTH, lambda path: COCO(path.parent).read()),

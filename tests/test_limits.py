@@ -81,7 +81,7 @@ def test_an_image_that_claims_a_billion_pixels(folder):
     (folder / "positive image set/002.jpg").write_bytes(b"\x89PNG\r\n\x1a\n" + chunk)
     assert "is 32,000 x 32,000, over the limit" in refusal(folder, "check-data nwpu .")
     with pytest.raises(InputError, match=r"002\.jpg is 32,000 x 32,000"):
-        NWPUDataset(folder, "all")
+        NWPUDataset(folder, "all", window=None)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What a dataset holds, and all that is wrong with it."""
 
 import os
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.findings import Fault, Finding
-from mmrsdet.annotations.pixels import is_intact
+from mmrsdet.annotations.folders import all_files, is_our_output
+from mmrsdet.annotations.formats import label_files
 from mmrsdet.annotations.repair import UNREADABLE, describe_box
 from mmrsdet.annotations.select import select_images, stamp
 from mmrsdet.annotations.source import Reading, Source
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.whole import is_intact
 from mmrsdet.progress import progress_bar
 
 FORMAT_VERSION = 1
@@ -36,13 +39,14 @@ def audit(source: Source, decode_images: bool = True) -> Audit:
     findings = source.tolerate_broken_labels()
     reading = source.read_names(source.label_files, "all")
     truth = reading.truth
-    findings += reading.findings + _doubled_boxes(reading, source) + source.leaks(source.duplicates)
+    findings += reading.findings + _doubled_boxes(reading, source) + _unused_labels(source)
     if decode_images:
         findings += _undecodable(reading)
     partition = source.partition
     position = {name: index for index, name in enumerate(reading.names)}
     splits = {}
-    for part, names in partition.parts.items():
+    for part in partition.parts:
+        names, leaks = source.members(part)
         labelled = sorted({name for name in names if name in source.label_files})
         part_truth = select_images(truth, [position[name] for name in labelled])
         # COCO files that reuse ids keep them in each part, but not in the whole.
@@ -50,7 +54,7 @@ def audit(source: Source, decode_images: bool = True) -> Audit:
         splits[part] = _counts(
             stamp(replace(part_truth, image_ids=ids), f"{partition.title}/{part}")
         )
-        findings += source.absent(names)
+        findings += leaks + source.absent(names)
     boxes_per_image = np.bincount(truth.image, minlength=len(truth.image_ids))
     densest = np.argsort(-boxes_per_image, kind="stable")[:DENSEST]
     sides = np.sqrt(truth.xywh[:, 2] * truth.xywh[:, 3])
@@ -64,7 +68,7 @@ def audit(source: Source, decode_images: bool = True) -> Audit:
             for label, name in enumerate(truth.classes)
         },
         "densest": [{"image": reading.names[i], "boxes": int(boxes_per_image[i])} for i in densest],
-        "duplicates": source.duplicates,
+        "duplicates": source.twins.groups,
         "findings": {
             fault.name.lower(): [
                 {"file": each.file, "detail": each.detail}
@@ -107,6 +111,20 @@ def _doubled_boxes(reading: Reading, source: Source) -> list[Finding]:
     return [
         Finding(Fault.DOUBLED, file, describe_box(truth, row))
         for file, row in zip(files, repeats, strict=True)
+    ]
+
+
+def _unused_labels(source: Source) -> list[Finding]:
+    """Labels in the dataset's folder that its format does not read, a finding for each folder."""
+    known = {*source.label_files.values(), *source.other_files}
+    others = (file for file in all_files(source.folder) if str(file) not in known)
+    by_folder = defaultdict(list)
+    for kind, file in label_files(others):
+        if not is_our_output(file):
+            by_folder[file.parent, kind].append(file)
+    return [
+        Finding(Fault.UNUSED, str(files[0]), f"{kind} labels, {len(files):,} in this folder")
+        for (_, kind), files in by_folder.items()
     ]
 
 

@@ -7,12 +7,27 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
 from mmrsdet.annotations.arrays import Id, Truth
 from mmrsdet.annotations.coco import read_truth
-from mmrsdet.annotations.folders import IMAGE_SUFFIXES, SEARCH_DEPTH, with_descendants
+from mmrsdet.annotations.coco_files import (
+    WHOLE,
+    AnnotationFiles,
+    files_found,
+    files_given,
+    is_coco_truth,
+)
+from mmrsdet.annotations.findings import Fault, Finding
+from mmrsdet.annotations.folders import (
+    IMAGE_SUFFIXES,
+    SEARCH_DEPTH,
+    SHEET_ENDING,
+    all_files,
+    is_our_output,
+)
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.select import join, select_images
 from mmrsdet.annotations.source import Partition, Source
@@ -21,18 +36,16 @@ from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 
-AnnotationFiles = StrPath | Mapping[str, StrPath]
-_WHOLE = "all"
-
 
 class COCO(Source):
     """The classes are the files' categories, matched by name.
 
     `annotations` is one JSON file, which `protocol` divides, or a mapping from train, val and
-    test to a file each; paths are relative to the root. By default they are found by their names.
+    test to a file or a list of files; paths are relative to the root. By default the files are
+    found by their names.
     """
 
-    DEFAULT_PROTOCOL = "60-20-20"
+    SUFFIX = ".json"
 
     def __init__(
         self,
@@ -40,57 +53,46 @@ class COCO(Source):
         protocol: str | None = None,
         classes: Sequence[str] | None = None,
         annotations: AnnotationFiles | None = None,
+        **options: Any,
     ) -> None:
         self._annotations = annotations
-        super().__init__(root, protocol, classes)
+        super().__init__(root, protocol, classes, **options)
+
+    @classmethod
+    def claims(cls, file: Path) -> bool:
+        return is_coco_truth(file)
 
     def scan(self) -> None:
         if not self.root.is_dir():
             raise InputError(f"{self.root} is not a folder; give the one with the images and JSON")
-        self._json_of_part = self._json_files()
-        self._truths = {
-            file: read_truth(file) for file in dict.fromkeys(self._json_of_part.values())
-        }
+        labels = list(filter(is_coco_truth, self._files_on_disk(frozenset({self.SUFFIX}))))
+        if self._annotations:
+            self._json_of_part = files_given(self.root, self._annotations)
+        else:
+            self._json_of_part = files_found(self.root, labels)
+        part_of = {file: part for part, files in self._json_of_part.items() for file in files}
+        self._truths = {file: read_truth(file, as_written=True) for file in part_of}
         self._place: dict[str, tuple[Path, int]] = {}
-        for part, file in reversed(self._json_of_part.items()):
-            if str(file) not in self.label_files.values():
-                self._add_images(file, part)
+        for file, part in reversed(part_of.items()):
+            self._add_images(file, part)
         used = set(self.image_files.values())
         folders = {os.path.dirname(path) for path in used}
-        for path in self._files_on_disk(IMAGE_SUFFIXES):
-            if str(path) not in used and os.path.dirname(path) in folders:
-                self.image_files[self._relative(path)] = str(path)
+        for path in map(str, self._files_on_disk(IMAGE_SUFFIXES)):
+            if path not in used and os.path.dirname(path) in folders:
+                self.image_files[self._relative(Path(path))] = path
+        read = set(map(os.path.realpath, part_of))
+        spare = [f for f in labels if os.path.realpath(f) not in read and not is_our_output(f)]
+        self.other_files.update(map(str, (*part_of, *spare)))
+        remedy = "to use it, give it a part with --annotations (in a config, annotations=)"
+        self.notes += (Finding(Fault.UNUSED, str(file), remedy) for file in spare)
 
     def _files_on_disk(self, suffixes: frozenset[str]) -> list[Path]:
         return [path for path in self._listing if path.suffix.lower() in suffixes]
 
     @cached_property
     def _listing(self) -> list[Path]:
-        folders = with_descendants([self.root], SEARCH_DEPTH)
-        return [f / name for f in folders for name in sorted(os.listdir(f)) if name[0] != "."]
-
-    def _json_files(self) -> dict[str, Path]:
-        given = self._annotations
-        if given is not None and not isinstance(given, Mapping):
-            return {_WHOLE: self.root / given}
-        if given:
-            if not given.keys() <= set(PARTS):
-                raise InputError(f"annotations has the keys {list(given)}; use {', '.join(PARTS)}")
-            return {part: self.root / given[part] for part in PARTS if part in given}
-        found = self._files_on_disk(frozenset({".json"}))
-        found = [path for path in found if path.name.startswith("instances")] or found
-        if len(found) == 1:
-            return {_WHOLE: found[0]}
-        parts = [part_named_in(self._relative(path)) for path in found]
-        counts = Counter(filter(None, parts))
-        if len(counts) < 2 or max(counts.values()) > 1:
-            seen = ", ".join(map(self._relative, found[:8])) or "none"
-            raise InputError(
-                f"cannot tell which JSON files in {self.root} hold the labels (found: {seen}); "
-                "name them train.json, val.json and test.json, or set annotations='FILE' or "
-                "annotations=dict(train='FILE', val='FILE') in the config"
-            )
-        return {part: found[parts.index(part)] for part in PARTS if part in counts}
+        files = all_files(self.root, SEARCH_DEPTH)
+        return [path for path in files if not path.name.endswith(SHEET_ENDING)]
 
     def _add_images(self, file: Path, part: str) -> None:
         truth = self._truths[file]
@@ -150,11 +152,13 @@ class COCO(Source):
         return Classes.found(name for truth in self._truths.values() for name in truth.classes)
 
     def own_partition(self) -> Partition | None:
-        if _WHOLE in self._json_of_part:
+        if WHOLE in self._json_of_part:
             return None
         parts = {
             part: [
-                n for n, (file, _) in self._place.items() if file == self._json_of_part.get(part)
+                n
+                for n, (file, _) in self._place.items()
+                if file in self._json_of_part.get(part, ())
             ]
             for part in PARTS
         }
@@ -180,6 +184,8 @@ class COCO(Source):
         files = zip(names, truth.image_files, strict=True)
         return replace(
             truth,
+            # Those of an export may be of files that have since been replaced.
+            pictures={},
             image_ids=truth.image_ids if distinct else list(names),
             image_files=[name if name in self.image_files else file for name, file in files],
         )

@@ -1,8 +1,12 @@
 """DIOR: horizontal boxes in VOC XML, with an official split."""
 
 import os
+import re
+from pathlib import Path
 from typing import ClassVar
 
+from mmrsdet.annotations.folders import start_of
+from mmrsdet.annotations.names import plain
 from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.voc import XMLSource
 
@@ -35,6 +39,13 @@ class DIOR(XMLSource):
     ALIASES: ClassVar = {"golf course": "golf field"}
     EXPECTED = "'Annotations', 'JPEGImages-trainval' and 'JPEGImages-test'"
     LABEL_FILE = r"[0-9]{5}\.xml"
+
+    @classmethod
+    def claims(cls, file: Path) -> bool:
+        """Known by the folders of the download, or by the source that its labels name."""
+        return bool(re.fullmatch(cls.LABEL_FILE, file.name)) and (
+            plain(file.parent.name).endswith("boundingboxes") or b">DIOR<" in start_of(file)
+        )
 
     def own_partition(self) -> Partition:
         """The folder's lists, which some mirrors have redrawn, or else the official ranges."""

@@ -9,6 +9,7 @@ class Fault(str, Enum):
     BROKEN_LABELS = "label files that cannot be read"
     BROKEN_IMAGE = "images that cannot be read"
     NO_IMAGE = "labelled images that are missing"
+    UNUSED = "label files that are not used"
     NO_LABELS = "images left out for having no label file"
     ABSENT = "listed images with neither image nor label file"
     NO_AREA = "boxes dropped for having no area"

@@ -3,17 +3,29 @@
 import io
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from mmrsdet.annotations.names import plain
 from mmrsdet.errors import InputError
 from mmrsdet.files import read_limited
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"})
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2"})
 SEARCH_DEPTH = 3
 # A million paths, or two million boxes.
 MAX_TEXT_MIB = 64
+SHEET_ENDING = "-contact-sheet.jpg"
+SHEET_MARK = "mmrsdet contact sheet"
+
+# GDAL leaves a NAME.tif.aux.xml beside the images that it opens.
+_NOT_DATA = (".aux.xml", SHEET_ENDING)
+_START_BYTES = 4096
+# How an export, a report and a contact sheet begin.
+_OUR_OUTPUT = re.compile(
+    rb'\{"info":\{"split":"[^\n]*?","fingerprint":"|\{\s*"format_version": \d+,\s*"split"|'
+    rb"(\xff\xd8|\x89PNG).{0,200}" + SHEET_MARK.encode(),
+    re.DOTALL,
+)
 
 
 def prefix_of(folder: Path) -> str:
@@ -43,6 +55,28 @@ def with_descendants(folders: Iterable[Path], depth: int = 2) -> list[Path]:
     return found
 
 
+def all_files(root: Path, depth: int = SEARCH_DEPTH + 2) -> Iterator[Path]:
+    """Down to the label folders of the deepest dataset that `find_dataset` would find."""
+    for folder in with_descendants([root], depth):
+        with os.scandir(folder) as entries:
+            names = sorted(e.name for e in entries if e.name[0] != "." and e.is_file())
+        yield from (folder / name for name in names)
+
+
+def start_of(file: str | Path) -> bytes:
+    """Enough to tell a file's kind by, with any UTF-16 or byte order mark made plain."""
+    try:
+        with open(file, "rb") as stream:
+            start = stream.read(_START_BYTES)
+    except OSError:
+        return b""
+    return re.sub(rb"\A(\xef\xbb\xbf|\xff\xfe|\xfe\xff)|\0", b"", start)
+
+
+def is_our_output(file: Path) -> bool:
+    return file.name.endswith(SHEET_ENDING) or bool(_OUR_OUTPUT.match(start_of(file)))
+
+
 def find_dataset(root: Path, expected: str, *tests: Callable[[Path], object]) -> Path:
     """The highest folder at or below `root` that passes a test. Later tests are laxer."""
     remedy = f"give the unpacked folder that holds {expected}"
@@ -67,8 +101,7 @@ def files_by_stem(folders: Iterable[Path], suffixes: frozenset[str]) -> dict[str
         prefix = prefix_of(folder)
         for file in sorted(os.listdir(folder)):
             stem, dot, suffix = file.rpartition(".")
-            # GDAL leaves a NAME.tif.aux.xml beside the images that it opens.
-            if file[0] == "." or dot + suffix.lower() not in suffixes or file.endswith(".aux.xml"):
+            if file[0] == "." or dot + suffix.lower() not in suffixes or file.endswith(_NOT_DATA):
                 continue
             path = prefix + file
             first = paths.setdefault(stem, path)

@@ -4,13 +4,17 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from pathlib import Path
+from typing import Any
 
+from mmrsdet.annotations.coco_files import is_coco_truth
 from mmrsdet.annotations.folders import (
     IMAGE_SUFFIXES,
     files_by_stem,
     find_dataset,
+    start_of,
     subfolders,
     text_lines,
     with_descendants,
@@ -36,6 +40,8 @@ _LINE = re.compile(rf"{_POINT}{_POINT}{_GAP}*([0-9]{{1,9}}){_GAP}*")
 class NWPU(PerImageSource):
     """`negatives` adds the images with no object, named `negative_001` and so on."""
 
+    SUFFIX = ".txt"
+    DEFAULT_PROTOCOL = "20-20-60"
     CLASSES = (
         "airplane",
         "ship",
@@ -55,12 +61,21 @@ class NWPU(PerImageSource):
         protocol: str | None = None,
         classes: Sequence[str] | None = None,
         negatives: bool = False,
+        **options: Any,
     ) -> None:
         self.negatives = negatives
-        super().__init__(root, protocol, classes)
+        super().__init__(root, protocol, classes, **options)
+
+    @classmethod
+    def claims(cls, file: Path) -> bool:
+        return bool(re.match(rb'[\s"]*\(\s*[-+]?\d', start_of(file)))
+
+    @classmethod
+    def is_something_else(cls, file: Path) -> bool:
+        return not (file.stem.isdecimal() or cls.claims(file))
 
     def scan(self) -> None:
-        self._folder = find_dataset(
+        self.folder = find_dataset(
             self.root,
             "'ground truth' and 'positive image set'",
             lambda folder: subfolders(folder, _LABEL_FOLDER),
@@ -69,6 +84,8 @@ class NWPU(PerImageSource):
         # Every positive image holds an object, so an empty file is a lost one, not background.
         self.label_files = {name: file for name, file in labels.items() if os.path.getsize(file)}
         self.image_files.update(self._images("positive"))
+        self.other_files.update(labels.values())
+        self.pass_over_other_files()
         if self.negatives:
             for stem, file in self._images("negative").items():
                 self.label_files[NEGATIVE + stem] = ""
@@ -78,15 +95,21 @@ class NWPU(PerImageSource):
         return self._files(f"{kind} image set", f"{kind}(image)?(set)?s?", IMAGE_SUFFIXES)
 
     def _files(self, title: str, pattern: str, suffixes: frozenset[str]) -> dict[str, str]:
-        found = files_by_stem(with_descendants(subfolders(self._folder, pattern)), suffixes)
+        found = files_by_stem(with_descendants(subfolders(self.folder, pattern)), suffixes)
         if not found:
             raise InputError(
-                f"{self._folder / title} is missing or empty; unpack the whole download"
+                f"{self.folder / title} is missing or empty; unpack the whole download"
             )
         return found
 
+    def files_nearby(self) -> Iterator[Path]:
+        yield from super().files_nearby()
+        # Where a dataset's `masks` may lie.
+        for folder in (self.root, self.root.absolute().parent):
+            yield from filter(is_coco_truth, folder.glob("*.json"))
+
     def expected_image(self, name: str) -> str:
-        return str(self._folder / "positive image set" / f"{name}.jpg")
+        return str(self.folder / "positive image set" / f"{name}.jpg")
 
     def parse(self, file: str) -> Labels:
         classes: list[str] = []
@@ -115,17 +138,19 @@ class NWPU(PerImageSource):
             return FIRST_NEGATIVE_ID + number
         return number
 
-    def own_partition(self) -> Partition:
+    def protocol_partition(self) -> Partition:
         """Negative images are dealt apart, so that they never move a positive one."""
         positives = sorted(name for name, file in self.label_files.items() if file)
         part_of = self._stored_parts(positives)
-        unlisted = [name for name in positives if name not in part_of]
+        listed = set(part_of)
+        unlisted = [name for name in positives if name not in listed]
         negatives = sorted(self.label_files.keys() - set(positives))
-        for names in (unlisted, negatives):
+        for names in filter(None, (unlisted, negatives)):
             for part, members in self.stratified(names).items():
                 part_of |= dict.fromkeys(members, part)
-        for group in self.duplicates:
-            part_of |= dict.fromkeys(group, part_of[group[0]])
+        for group in self.twins.together() if unlisted or negatives else ():
+            first = min(group, key=lambda name: name not in listed)
+            part_of |= {name: part_of[first] for name in group if name not in listed}
         parts = {part: [name for name in part_of if part_of[name] == part] for part in PARTS}
         return Partition(self.protocol + (" with negatives" if negatives else ""), parts)
 

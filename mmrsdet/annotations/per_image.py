@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -27,6 +28,8 @@ class Labels(NamedTuple):
 
 
 class PerImageSource(Source):
+    _has_broken_labels = False
+
     @abstractmethod
     def parse(self, file: str) -> Labels:
         """Read a label file, raising InputError for a broken line or a class that is not given."""
@@ -34,6 +37,17 @@ class PerImageSource(Source):
     @abstractmethod
     def expected_image(self, name: str) -> str:
         """Where a missing image belongs."""
+
+    @classmethod
+    def is_something_else(cls, file: Path) -> bool:
+        """Whether a file among the labels is evidently not one, such as metadata or a note."""
+        return not cls.claims(file)
+
+    def pass_over_other_files(self) -> None:
+        """For the end of `scan`. A file that is named after an image is read, whatever it holds."""
+        for name in self.label_files.keys() - self.image_files.keys():
+            if self.is_something_else(Path(self.label_files[name])):
+                self.other_files.add(self.label_files.pop(name))
 
     def image_number(self, name: str) -> int | None:
         # Longer numbers do not survive JSON readers that use doubles.
@@ -53,7 +67,7 @@ class PerImageSource(Source):
         if self.given_classes.names:
             return self.given_classes
         written = {name for image in self.label_files for name in self.labels(image).classes}
-        if not written:
+        if not written and not self._has_broken_labels:
             raise InputError(f"the label files in {self.root} hold no object; check the folder")
         return Classes.found(sorted(written, key=lambda name: (plain(name), name)))
 
@@ -69,7 +83,7 @@ class PerImageSource(Source):
         return labels
 
     def tolerate_broken_labels(self) -> list[Finding]:
-        findings = []
+        findings: list[Finding] = []
         for name, file in self.label_files.items():
             try:
                 self.labels(name)
@@ -77,6 +91,7 @@ class PerImageSource(Source):
                 self._parsed[name] = Labels()
                 detail = str(error).removeprefix(file).lstrip(",: ")
                 findings.append(Finding(Fault.BROKEN_LABELS, file, detail))
+        self._has_broken_labels = bool(findings)
         return findings
 
     def as_written(self, names: Sequence[str]) -> Truth:

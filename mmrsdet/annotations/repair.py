@@ -8,7 +8,7 @@ import numpy as np
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.findings import Fault, Finding
-from mmrsdet.annotations.images import image_size
+from mmrsdet.imagery.headers import image_size
 
 UNREADABLE = "cannot be read as an image; replace it, or remove it and its labels"
 

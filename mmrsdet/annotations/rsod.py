@@ -1,6 +1,7 @@
 """RSOD: a folder for each class, with VOC XML and no official split."""
 
 import os
+import re
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,9 +14,14 @@ IDS_PER_FOLDER = 100_000
 class RSOD(XMLSource):
     CLASSES = ("aircraft", "oiltank", "overpass", "playground")
     ALIASES: ClassVar = {"airplane": "aircraft"}
-    DEFAULT_PROTOCOL = "60-20-20"
     EXPECTED = "'aircraft', 'oiltank', 'overpass' and 'playground'"
     LABEL_FILE = rf"({'|'.join(CLASSES)})_[0-9]+\.xml"
+
+    @classmethod
+    def claims(cls, file: Path) -> bool:
+        """Known by its file names, in the folder of their class."""
+        named = re.fullmatch(cls.LABEL_FILE, file.name)
+        return named is not None and named[1] in file.parts[-4:-2]
 
     def homes(self, folder: Path) -> list[Path]:
         pattern = "|".join(self.CLASSES)

@@ -2,10 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,14 +13,20 @@ import numpy as np
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.findings import Fault, Finding
-from mmrsdet.annotations.images import identical_images
+from mmrsdet.annotations.folders import all_files
 from mmrsdet.annotations.names import Classes, plain
 from mmrsdet.annotations.repair import repair
 from mmrsdet.annotations.select import first_boxes, stamp
 from mmrsdet.annotations.splits import SPLITS, protocol_shares, read_list
-from mmrsdet.annotations.stratify import stratify
+from mmrsdet.annotations.stratify import PARTS, stratify
+from mmrsdet.annotations.twins import Twins
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.imagery.identity.cache import side_files
+
+# The parts that are scored after a model has learnt from, or been chosen on, each split.
+_HELD_OUT = {"train": ("test", "val"), "val": ("test",), "trainval": ("test",)}
+_KEEP = "pass --keep-twins (in a config, keep_twins=True)"
 
 
 @dataclass(frozen=True)
@@ -49,23 +55,53 @@ class Source(ABC):
         root: The dataset's folder, or one up to three levels above it.
         protocol: The percentages of train, val and test, where the data has no split of its own.
         classes: Replaces the dataset's classes and their order. Any other class is an error.
+        keep_twins: Do not look for the same picture in different parts. A computed split then
+            keeps only identical files together, and training leaves nothing out.
+        hold_out_val: Where the data's own split has no val, take a tenth of train for it.
     """
 
+    # Of the label files.
+    SUFFIX: ClassVar[str]
     CLASSES: ClassVar[tuple[str, ...]] = ()
     ALIASES: ClassVar[Mapping[str, str]] = {}
-    DEFAULT_PROTOCOL: ClassVar[str] = "20-20-60"
+    DEFAULT_PROTOCOL: ClassVar[str] = "60-20-20"
 
     def __init__(
-        self, root: StrPath, protocol: str | None = None, classes: Sequence[str] | None = None
+        self,
+        root: StrPath,
+        protocol: str | None = None,
+        classes: Sequence[str] | None = None,
+        *,
+        keep_twins: bool = False,
+        hold_out_val: bool = False,
     ) -> None:
         self.root = Path(root).expanduser()
         self.protocol = protocol or self.DEFAULT_PROTOCOL
         self.shares = protocol_shares(self.protocol)
         self.given_classes = Classes(classes or self.CLASSES, self.ALIASES)
+        self.keep_twins = keep_twins
+        self.hold_out_val = hold_out_val
+        # The dataset's own folder, which `scan` may find below the root.
+        self.folder = self.root
         # Both by image name. An image that is known to hold no object has the label file "".
         self.label_files: dict[str, str] = {}
         self.image_files: dict[str, str] = {}
+        # Lists, class names and whatever else has been read or passed over.
+        self.other_files: set[str] = set()
+        # What `scan` has to say. Every reading repeats it.
+        self.notes: list[Finding] = []
         self.scan()
+        if protocol and self._own_partition:
+            raise InputError(
+                f"{self.folder} has a split of its own ({self._own_partition.title}), so the "
+                f"protocol {protocol} cannot take effect; leave out --protocol, or in a config "
+                "set protocol=None"
+            )
+
+    @classmethod
+    @abstractmethod
+    def claims(cls, file: Path) -> bool:
+        """Whether a file with the right suffix holds labels of this format, sound or not."""
 
     @abstractmethod
     def scan(self) -> None:
@@ -81,27 +117,48 @@ class Source(ABC):
 
     def input_files(self) -> set[str]:
         """The files that make up the dataset, which no output may replace."""
-        return {*self.label_files.values(), *self.image_files.values()} - {""}
+        folders = self.list_folders()[1:]
+        lists = (file for folder in folders for file in folder.glob("*.[tT][xX][tT]"))
+        beside = chain.from_iterable(side_files(self.image_files.values()).values())
+        paired = (*self.label_files.values(), *self.image_files.values())
+        return {*paired, *beside, *map(str, lists), *self.other_files} - {""}
+
+    def files_nearby(self) -> Iterator[Path]:
+        """All that may belong to the dataset, whether or not it is read."""
+        return all_files(self.folder)
 
     def list_folders(self) -> list[Path]:
         """Where a list given by a relative path is looked for."""
         return [Path(), self.root]
 
     @cached_property
-    def duplicates(self) -> list[list[str]]:
-        """Groups of labelled images with the same bytes."""
-        files = self.image_files
-        return identical_images({name: files[name] for name in self.label_files if name in files})
+    def twins(self) -> Twins:
+        files = {name: file for name, file in self.image_files.items() if name in self.label_files}
+        return Twins(files, look=not self.keep_twins)
 
     @cached_property
     def partition(self) -> Partition:
-        return self.own_partition() or self._computed_partition()
+        own = self._own_partition
+        if own and self.hold_out_val and not own.parts["val"]:
+            names = sorted(self.label_files.keys() & own.parts["train"])
+            # Of two tenths, the first to be filled serves where there are too few images for both.
+            dealt = self.stratified(names, (80, 10, 10))
+            held = dealt["val"] or dealt["test"]
+            train = sorted(set(own.parts["train"]).difference(held))
+            return Partition(
+                f"{own.title} with val held out", {**own.parts, "train": train, "val": held}
+            )
+        return own or self.protocol_partition()
+
+    @cached_property
+    def _own_partition(self) -> Partition | None:
+        return self.own_partition()
 
     def own_partition(self) -> Partition | None:
         """The split that comes with the data, if any."""
         return None
 
-    def stratified(self, names: Sequence[str]) -> dict[str, list[str]]:
+    def stratified(self, names: Sequence[str], shares: Sequence[int] = ()) -> dict[str, list[str]]:
         truth = self.as_written(names)
         first, label = first_boxes(truth), truth.label.tolist()
         # By name, so that the order of the classes does not change the split.
@@ -110,46 +167,71 @@ class Source(ABC):
             name: [rank[each] for each in label[first[index] : first[index + 1]]]
             for index, name in enumerate(names)
         }
-        together = [[name for name in group if name in labels] for group in self.duplicates]
-        return stratify(labels, [group for group in together if group], self.shares)
+        together = [[name for name in group if name in labels] for group in self.twins.together()]
+        return stratify(labels, [group for group in together if group], shares or self.shares)
 
-    def _computed_partition(self) -> Partition:
+    def protocol_partition(self) -> Partition:
         # Without its image a duplicate goes unseen, and the split may differ from the full one.
         whole = self.label_files.keys() <= self.image_files.keys()
         title = self.protocol if whole else f"{self.protocol} with images missing"
         return Partition(title, self.stratified(sorted(self.label_files)))
 
-    def leaks(self, duplicates: Sequence[Sequence[str]] = ()) -> list[Finding]:
-        """Images that two parts hold, by name or as one of `duplicates`."""
-        findings: list[Finding] = []
-        parts = {part: set(names) for part, names in self.partition.parts.items()}
-        for (part, names), (other_part, others) in combinations(parts.items(), 2):
-            shared = sorted(names & others) + [
-                " = ".join(group)
-                for group in duplicates
-                if not names.isdisjoint(group) and not others.isdisjoint(group)
-            ]
-            findings += (
-                Finding(Fault.LEAK, name, f"in {part} and {other_part}") for name in shared
-            )
-        return findings
+    def members(self, split: str) -> tuple[list[str], list[Finding]]:
+        """The images of train, val, trainval or test, and the pictures that it shares.
+
+        Those that a later part holds too are left out, so that the later part stays as it is.
+        """
+        parts = self.partition.parts
+        own = ("train", "val") if split == "trainval" else (split,)
+        names = list(dict.fromkeys(name for part in own for name in parts[part]))
+        leaks = []
+        for later in _HELD_OUT.get(split, ()):
+            twins = self.twins.across(self.label_files.keys() & names, parts[later])
+            # Data with only two parts often gives its second as both val and test.
+            is_same_part = split == "val" and len(twins) == len(self.label_files.keys() & names)
+            outcome = f"in {split} and {later}"
+            if not self.keep_twins and not is_same_part:
+                names = [name for name in names if name not in twins]
+                outcome += f"; left out of {split}"
+            pairs = (" = ".join(dict.fromkeys(pair)) for pair in twins.items())
+            leaks += (Finding(Fault.LEAK, pair, outcome) for pair in pairs)
+        return names, leaks
 
     def read(self, split: StrPath = "all") -> Reading:
         """The repaired labels of one of `SPLITS` or of a list file, in the order of their names."""
         split = os.fspath(split)
-        names, title = self._split_names(split)
-        reading = self.read_names(names, title)
+        leaks: list[Finding] = []
+        if split == "all":
+            reading = self.read_names(self.label_files, split)
+        elif split in SPLITS:
+            names, leaks = self.members(split)
+            reading = self.read_names(names, f"{self.partition.title}/{split}")
+        else:
+            file = self._list_file(split)
+            reading = self.read_names(self.listed_in(file), file.name)
         for finding in reading.findings:
             if finding.fault is Fault.BROKEN_IMAGE:
                 raise InputError(str(finding))
         if not reading.names:
             raise InputError(
-                f"the split {title} of {self.root} holds no labelled image; "
-                "check that the dataset is whole, or choose another split"
+                f"the split {reading.truth.split} of {self.root} holds no labelled image; "
+                + self._why_empty(split, leaks)
             )
-        if split in SPLITS and split != "all":
-            reading.findings.extend(self.leaks())
+        reading.findings.extend(leaks)
         return reading
+
+    def _why_empty(self, split: str, leaks: Sequence[Finding]) -> str:
+        if leaks:
+            return f"each is in a later part too, as {leaks[0].file}. Split it anew, or {_KEEP}"
+        computed = split in PARTS and not self._own_partition and not self.keep_twins
+        if computed and (group := max(self.twins.groups, key=len, default=None)):
+            return (
+                f"{len(group):,} images, such as {group[0]} and {group[1]}, are the same picture "
+                f"and stay in one part. Add other images, or {_KEEP}"
+            )
+        if split == "val" and self._own_partition and not self.hold_out_val:
+            return "to take one from train, pass --hold-out-val (in a config, hold_out_val=True)"
+        return "check that the dataset is whole, or choose another split"
 
     def read_names(self, names: Iterable[str], title: str) -> Reading:
         """Like `read`, but an unreadable image is a finding and not an error."""
@@ -163,7 +245,8 @@ class Source(ABC):
             for name, file in self.image_files.items()
             if name not in self.label_files
         )
-        return Reading(stamp(truth, title), labelled, image_paths, findings + self.absent(names))
+        findings += self.notes + self.absent(names)
+        return Reading(stamp(truth, title), labelled, image_paths, findings)
 
     def absent(self, names: Iterable[str]) -> list[Finding]:
         return [
@@ -172,17 +255,15 @@ class Source(ABC):
             if name not in self.label_files and name not in self.image_files
         ]
 
-    def _split_names(self, split: str) -> tuple[Iterable[str], str]:
-        if split == "all":
-            return self.label_files, split
-        if split in SPLITS:
-            parts = ("train", "val") if split == "trainval" else (split,)
-            names = [name for part in parts for name in self.partition.parts[part]]
-            return names, f"{self.partition.title}/{split}"
+    def listed_in(self, file: Path, allow_absent: bool = False) -> list[str]:
+        self.other_files.add(str(file))
+        return read_list(file, {*self.label_files, *self.image_files}, allow_absent)
+
+    def _list_file(self, split: str) -> Path:
         for folder in self.list_folders():
             for file in (folder / Path(split).expanduser(), folder / f"{split}.txt"):
                 if file.is_file():
-                    return read_list(file, {*self.label_files, *self.image_files}), file.name
+                    return file
         raise InputError(
             f"no split {split!r}; give one of {', '.join(SPLITS)}, or a text file of image names"
         )

@@ -11,12 +11,13 @@ from mmrsdet.annotations.folders import (
     files_by_stem,
     find_dataset,
     prefix_of,
+    start_of,
     subfolders,
     with_descendants,
 )
 from mmrsdet.annotations.per_image import Labels, PerImageSource
 from mmrsdet.annotations.source import Partition
-from mmrsdet.annotations.splits import part_named_in, read_list
+from mmrsdet.annotations.splits import part_named_in
 from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.annotations.voc_xml import read_xml
 from mmrsdet.errors import InputError
@@ -26,15 +27,25 @@ _IMAGE_FOLDER = "(jpeg|png)?(images?|imgs?)(train.*|val.*|test.*|[0-9]*)"
 
 
 class XMLSource(PerImageSource):
+    SUFFIX = ".xml"
     EXPECTED: ClassVar[str] = "'Annotations' and 'JPEGImages'"
     # Tells this dataset from its neighbours when the root holds several.
     LABEL_FILE: ClassVar[str] = r"[^.].*(?<!\.aux)\.xml"
+
+    @classmethod
+    def claims(cls, file: Path) -> bool:
+        return _root_tag(file) == b"annotation"
+
+    @classmethod
+    def is_something_else(cls, file: Path) -> bool:
+        return _root_tag(file) not in (b"annotation", None)
 
     def scan(self) -> None:
         self.folder = self.find_folder()
         self.label_files = files_by_stem(self.label_folders(self.folder), frozenset({".xml"}))
         self.image_files = files_by_stem(self.image_folders(), IMAGE_SUFFIXES)
         self.prefix = prefix_of(self.folder)
+        self.pass_over_other_files()
 
     def find_folder(self) -> Path:
         return find_dataset(
@@ -78,7 +89,6 @@ class XMLSource(PerImageSource):
 
     def listed_parts(self, allow_absent: bool = False) -> dict[str, list[str]] | None:
         """The split in train.txt, val.txt and test.txt; trainval.txt may stand in for one."""
-        known = {*self.label_files, *self.image_files}
         for folder in self._image_sets():
             files = files_by_stem([folder], frozenset({".txt"}))
             files = {stem.lower(): file for stem, file in files.items()}
@@ -86,7 +96,7 @@ class XMLSource(PerImageSource):
             if not any(files.get(part) for part in (*PARTS, "trainval")):
                 continue
             train, val, test, trainval = (
-                read_list(Path(files[part]), known, allow_absent) if files.get(part) else []
+                self.listed_in(Path(files[part]), allow_absent) if files.get(part) else []
                 for part in (*PARTS, "trainval")
             )
             placed = {*train, *val}
@@ -98,7 +108,6 @@ class XMLSource(PerImageSource):
 class VOC(XMLSource):
     """A user's own images and VOC XML files. The classes are those in the labels."""
 
-    DEFAULT_PROTOCOL = "60-20-20"
     EXPECTED = "the images and their XML files"
 
     def homes(self, folder: Path) -> list[Path]:
@@ -129,6 +138,12 @@ class VOC(XMLSource):
                 "its image are not in one of train, val and test; move them into one"
             )
         return Partition("folders", {part: parts[part] for part in PARTS})
+
+
+def _root_tag(file: Path) -> bytes | None:
+    start = re.sub(rb"<!--.*?-->", b"", start_of(file), flags=re.DOTALL)
+    tag = re.search(rb"<(?:\w+:)?([\w.-]+)[\s/>]", start)
+    return tag[1].lower() if tag else None
 
 
 def _holds(folders: list[Path], pattern: str) -> bool:

@@ -2,8 +2,6 @@
 
 import os
 import re
-from functools import lru_cache
-from itertools import chain
 
 from lxml import etree
 
@@ -21,21 +19,8 @@ _ORIENTED = ("robndbox", "polygon", "points", "rotated_box", "x0", "x3", "x_left
 _ANGLES = etree.XPath("attributes/attribute[name='rotation']/value | bndbox/angle")
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
-_GAP = r"[ \t\r\n]*"
-_NOTES = "(?:(?:{}){})*".format(
-    "|".join(rf"<{tag}>\w*</{tag}>" for tag in ("pose", "truncated", "occluded")), _GAP
-)
-_CORNER = "|".join(rf"<{tag}>(-?\d{{1,8}}(?:\.\d+)?)</{tag}>" for tag in _CORNERS)
-_USUAL_OBJECT = re.compile(
-    rf"<object>{_GAP}<name>([\w-]+(?: [\w-]+)*)</name>{_GAP}"
-    rf"{_NOTES}(?:<difficult>(?:0|(1))</difficult>{_GAP}{_NOTES})?"
-    rf"<bndbox>{_GAP}(?:(?:{_CORNER}){_GAP}){{4}}</bndbox>{_GAP}</object>{_GAP}",
-    re.ASCII,
-)
 # A capital or a prefix in a tag, a namespace, or UTF-16, where neither can be seen.
 _ODD_TAGS = re.compile(rb"</[a-z0-9_]*[A-Z:]|xmlns|\0")
-_FILE_NAME = re.compile(r"<(filename|path)>[\w .:/\\-]*</\1>", re.ASCII)
-_MARK = "mmrsdet-objects"
 
 
 def read_xml(file: str, classes: Classes) -> Labels:
@@ -47,48 +32,6 @@ def read_xml(file: str, classes: Classes) -> Labels:
         content = os.read(descriptor, length)
     finally:
         os.close(descriptor)
-    return read_usual(content, classes) or read_any(content, classes, file)
-
-
-def read_usual(content: bytes, classes: Classes) -> Labels | None:
-    """Read a run of objects in the form that most tools write, without building a tree.
-
-    The XML parser still checks what surrounds the run. Anything unusual or wrong gives None, so
-    `read_any` alone decides what is an error.
-    """
-    # Seven pieces an object: the text before it, then the pattern's six groups.
-    pieces = _USUAL_OBJECT.split(content.decode("latin-1"))
-    names = tuple(pieces[1::7])
-    if not names or any(pieces[7:-1:7]) or not classes.accept(names):
-        return None
-    size = _size_in_frame(f"{_FILE_NAME.sub('<name/>', pieces[0])}<{_MARK}/>{pieces[-1]}")
-    if size is None:
-        return None
-    boxes = zip(pieces[3::7], pieces[4::7], pieces[5::7], pieces[6::7], strict=True)
-    try:
-        corners = tuple(map(float, chain.from_iterable(boxes)))
-    except TypeError:  # One corner is written twice, and another is missing.
-        return None
-    return Labels(names, corners, tuple(map(bool, pieces[2::7])), size)
-
-
-def _size_in_frame(frame: str) -> tuple[int, int] | None:
-    # Without their file names most frames of a dataset are the same, so each is parsed once.
-    return _parse_frame(frame) if len(frame) < 4096 else None
-
-
-@lru_cache(maxsize=256)
-def _parse_frame(frame: str) -> tuple[int, int] | None:
-    try:
-        root = _tree(frame.encode("latin-1"), "")
-    except InputError:
-        return None
-    if root.find(_MARK) is None or root.find(".//object") is not None:
-        return None
-    return _declared_size(root)
-
-
-def read_any(content: bytes, classes: Classes, file: str) -> Labels:
     root = _tree(content, file)
     names, corners, difficult = [], [], []
     for item in root.iter("object"):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mmrsdet.annotations.findings import Fault, summarise
+from mmrsdet.annotations.folders import SHEET_ENDING, SHEET_MARK
 from mmrsdet.cli.dataset_arguments import add_dataset_arguments, check_output, open_source
 from mmrsdet.errors import InputError
 from mmrsdet.files import atomic_path, write_atomically
@@ -22,31 +23,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the contact sheet, .jpg or .png (default: beside --out, or in work_dirs/check-data)",
     )
     parser.add_argument(
-        "--quick", action="store_true", help="read the images' headers only, not their pixels"
+        "--quick",
+        action="store_true",
+        help="read the images' headers only; implies --keep-twins",
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from PIL.PngImagePlugin import PngInfo
+
     from mmrsdet.annotations.audit import audit
     from mmrsdet.annotations.contact_sheet import contact_sheet
 
-    stem = arguments.out or Path("work_dirs", "check-data", arguments.dataset)
-    sheet_file = arguments.sheet or stem.parent / f"{stem.stem}-contact-sheet.jpg"
-    if sheet_file.suffix.lower() not in (".jpg", ".jpeg", ".png"):
-        raise InputError(f"--sheet {sheet_file} must end in .jpg or .png")
+    if arguments.sheet and arguments.sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise InputError(f"--sheet {arguments.sheet} must end in .jpg or .png")
+    unsought = arguments.quick and not arguments.keep_twins
+    arguments.keep_twins |= arguments.quick
     source = open_source(arguments)
+    stem = arguments.out or Path("work_dirs", "check-data", arguments.kind)
+    sheet_file = arguments.sheet or stem.parent / f"{stem.stem}{SHEET_ENDING}"
+    if arguments.out and arguments.out.resolve() == sheet_file.resolve():
+        raise InputError(f"--out and --sheet are both {sheet_file}; give each its own name")
     for output in filter(None, (arguments.out, sheet_file)):
         check_output(output, source)
     result = audit(source, decode_images=not arguments.quick)
+    print(f"Read {source.folder} as {arguments.kind}")
     print("\n\n".join([*_describe(result.report), *summarise(result.findings, EXAMPLES)]))
+    if unsought:
+        print("\n--quick does not look for twins, so training may divide the images otherwise.")
     print()
     if arguments.out:
         write_atomically(arguments.out, json.dumps(result.report, indent=1) + "\n")
         print(f"Report: {arguments.out}")
     sheet = contact_sheet(result.reading)
     if sheet is not None:
+        # By this mark a later audit knows that it may replace the sheet.
+        notes = PngInfo()
+        notes.add_text("Comment", SHEET_MARK)
         with atomic_path(sheet_file) as partial:
-            sheet.save(partial, quality=92)
+            sheet.save(partial, quality=92, comment=SHEET_MARK, pnginfo=notes)
     print(f"Contact sheet: {sheet_file if sheet else 'none, as no labelled image can be read'}")
     broken = [f for f in result.findings if f.fault in (Fault.BROKEN_LABELS, Fault.BROKEN_IMAGE)]
     if broken:
@@ -65,9 +80,12 @@ def _describe(report: dict[str, Any]) -> list[str]:
         )
     densest = ", ".join(f"{each['image']} ({each['boxes']})" for each in report["densest"][:5])
     paragraphs.append(f"densest images: {densest}")
-    groups = [" = ".join(group) for group in report["duplicates"]]
+    groups = [
+        " = ".join(group[:EXAMPLES]) + " = ..." * (len(group) > EXAMPLES)
+        for group in report["duplicates"]
+    ]
     paragraphs.append(
-        "\n  ".join([f"groups of identical images: {len(groups)}", *groups[:EXAMPLES]])
+        "\n  ".join([f"groups that show the same picture: {len(groups)}", *groups[:EXAMPLES]])
     )
     return paragraphs
 

@@ -1,10 +1,12 @@
 """The arguments that name a dataset, shared by check-data and export-coco."""
 
 import argparse
-from importlib import import_module
+from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from mmrsdet.annotations import formats
+from mmrsdet.annotations.folders import is_our_output
 from mmrsdet.annotations.splits import PROTOCOLS
 from mmrsdet.errors import InputError
 from mmrsdet.files import refuse_overwriting
@@ -12,18 +14,31 @@ from mmrsdet.files import refuse_overwriting
 if TYPE_CHECKING:
     from mmrsdet.annotations.source import Source
 
-_MODULES = {"nwpu": "nwpu", "dior": "dior", "rsod": "rsod", "voc": "voc", "coco": "coco_folder"}
-
 
 def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "dataset", type=str.lower, choices=_MODULES, help="voc and coco are for your own data"
+        "kind",
+        nargs="?",
+        type=str.lower,
+        choices=formats.FORMATS,
+        help="the format of the labels (default: recognised from the files)",
     )
     parser.add_argument("root", type=Path, help="the dataset as unpacked, or a folder above it")
     parser.add_argument(
         "--protocol",
         choices=PROTOCOLS,
-        help="percentages of train, val and test (default: 20-20-60 for nwpu, else 60-20-20)",
+        help="percentages of train, val and test, for data with no split of its own "
+        "(default: 20-20-60 for nwpu, else 60-20-20)",
+    )
+    parser.add_argument(
+        "--keep-twins",
+        action="store_true",
+        help="do not look for the same picture in different parts of the split",
+    )
+    parser.add_argument(
+        "--hold-out-val",
+        action="store_true",
+        help="where the data has no val part, take a tenth of train, as FolderDataset does",
     )
     parser.add_argument("--negatives", action="store_true", help="nwpu: add the negative images")
     parser.add_argument(
@@ -35,20 +50,22 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def open_source(arguments: argparse.Namespace) -> "Source":
-    options: dict[str, object] = {"protocol": arguments.protocol}
-    for option, dataset in (("negatives", "nwpu"), ("annotations", "coco")):
-        if getattr(arguments, option) and arguments.dataset != dataset:
-            raise InputError(f"--{option} is only for {dataset}; leave it out")
-    if arguments.negatives:
-        options["negatives"] = True
+    """Also sets `arguments.kind`, where it was left to be recognised."""
+    names = ("protocol", "keep_twins", "hold_out_val", "negatives")
+    options: dict[str, Any] = {name: value for name in names if (value := getattr(arguments, name))}
     if files := arguments.annotations:
-        by_part = dict(file.partition("=")[::2] for file in files)
+        by_part = defaultdict(list)
+        for part, _, file in (each.partition("=") for each in files):
+            by_part[part].append(file)
         options["annotations"] = files[0] if len(files) == 1 and "=" not in files[0] else by_part
-    module = import_module(f"mmrsdet.annotations.{_MODULES[arguments.dataset]}")
-    return getattr(module, arguments.dataset.upper())(arguments.root, **options)
+    arguments.kind = arguments.kind or formats.recognise(arguments.root, options)
+    return formats.open_source(arguments.root, arguments.kind, **options)
 
 
 def check_output(output: Path, source: "Source") -> None:
     if output.is_dir():
         raise InputError(f"{output} is a folder; give the name of a file to write")
     refuse_overwriting([output], source.input_files())
+    # Masks, spare labels and the like belong to the dataset too, although we do not read them now.
+    if output.is_file() and output.stat().st_size and not is_our_output(output):
+        refuse_overwriting([output], source.files_nearby())

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from mmrsdet.annotations.findings import summarise
@@ -20,11 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.annotations.coco import write_truth
+    from mmrsdet.imagery.identity import identify
 
     source = open_source(arguments)
-    check_output(arguments.out, source)
     reading = source.read(arguments.split)
+    check_output(arguments.out, source)
     truth = reading.truth
+    if not arguments.keep_twins:
+        # An ensemble that is fitted on this file learns from these which pictures it has seen.
+        pictures = identify([path or "" for path in reading.image_paths])
+        known = zip(truth.image_ids, pictures, strict=True)
+        truth = replace(truth, pictures={id_: p.as_text() for id_, p in known if p and p.sketch})
     write_truth(arguments.out, truth)
     for paragraph in summarise(reading.findings, examples=10):
         print(paragraph, file=sys.stderr)

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from mmdet.datasets import BaseDetDataset
 from mmengine.logging import print_log
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.findings import summarise
-from mmrsdet.annotations.images import refuse_too_many_pixels
 from mmrsdet.annotations.select import first_boxes, select_images, stamp
 from mmrsdet.annotations.source import Source
+from mmrsdet.annotations.splits import SPLITS
+from mmrsdet.datasets.loading import ImageDataset
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.imagery.identity import Seen, label_digest
 
 
-class TruthDataset(BaseDetDataset):
+class TruthDataset(ImageDataset):
     """A split of `SOURCE`. Samples are built on demand from its arrays.
 
     After loading, `metainfo` holds `classes`, `split`, `fingerprint` and the median `image_size`.
@@ -28,12 +29,18 @@ class TruthDataset(BaseDetDataset):
         data_root: The dataset as unpacked, or a folder above it.
         split: train, val, trainval, test or all, or the path of a text file of image names.
         protocol: The percentages of train, val and test, where the data has no split of its own.
+        keep_twins: Do not look for the same picture in different parts of the split.
     """
 
     SOURCE: ClassVar[type[Source]]
 
     def __init__(
-        self, data_root: StrPath, split: StrPath, protocol: str | None = None, **kwargs: Any
+        self,
+        data_root: StrPath,
+        split: StrPath,
+        protocol: str | None = None,
+        keep_twins: bool = False,
+        **kwargs: Any,
     ) -> None:
         if kwargs.get("ann_file"):
             raise InputError(
@@ -42,11 +49,42 @@ class TruthDataset(BaseDetDataset):
             )
         self.split = split
         self.protocol = protocol
+        self.keep_twins = keep_twins
         # Serialising saves workers from copying per-box objects, and flat arrays have none.
         super().__init__(data_root=os.fspath(data_root), **kwargs | {"serialize_data": False})
 
     def source_options(self) -> dict[str, Any]:
-        return {"protocol": self.protocol, "classes": self._metainfo.get("classes")}
+        classes = self._metainfo.get("classes")
+        return {"protocol": self.protocol, "classes": classes, "keep_twins": self.keep_twins}
+
+    def open_source(self, **changes: Any) -> Source:
+        return self.SOURCE(self.data_root, **self.source_options() | changes)
+
+    def input_files(self) -> set[str]:
+        """The files that make up the dataset, in any part, which no output may replace."""
+        self.full_init()
+        return set(self._input_files.split("\0"))
+
+    def learnt_before_redrawing(self, seen: Seen) -> set[str]:
+        """The images of this dataset that were among a model's, in the split with twins kept.
+
+        A checkpoint of version 1 does not know its images that have no box, but its others tell
+        which part it learnt from.
+        """
+        if self.keep_twins or self.split not in SPLITS or self.split == "all":
+            return set()
+        source, learnt = self.open_source(keep_twins=True), set[str | None]()
+        for part in ("train", "val"):
+            reading = source.read_names(source.partition.parts[part], part)
+            boxes = np.split(reading.truth.corners, first_boxes(reading.truth)[1:-1])
+            labelled = zip(reading.image_paths, boxes, strict=False)
+            digests = {label_digest(file, each) for file, each in labelled if file and len(each)}
+            if digests and digests <= seen.label_digests:
+                learnt.update(reading.image_paths)
+        # What the split held then as well is no effect of the redrawing.
+        before = map(source.image_files.get, source.members(str(self.split))[0])
+        own = {self._image_paths[sample["position"]] for sample in self.data_list}
+        return {file for file in (own & learnt).difference(before) if file}
 
     @property
     def truth(self) -> Truth:
@@ -69,7 +107,10 @@ class TruthDataset(BaseDetDataset):
         return subset
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        reading = self.SOURCE(self.data_root, **self.source_options()).read(self.split)
+        source = self.open_source()
+        reading = source.read(self.split)
+        # One string, which workers share without copying.
+        self._input_files = "\0".join(source.input_files())
         self._whole = truth = reading.truth
         self._metainfo["classes"] = tuple(truth.classes)
         for paragraph in summarise(reading.findings, examples=3):
@@ -81,8 +122,6 @@ class TruthDataset(BaseDetDataset):
                 f"none of the {len(truth.image_ids):,} images of the split {truth.split} is in "
                 f"{self.data_root} (the first is {truth.image_files[0]}); unpack them there"
             )
-        largest = present[truth.image_sizes[present].prod(axis=1, dtype=np.int64).argmax()]
-        refuse_too_many_pixels(truth.image_files[largest], *truth.image_sizes[largest].tolist())
         median = np.median(truth.image_sizes[present], axis=0)
         self._metainfo["image_size"] = tuple(median.astype(int).tolist())
         self._first_box = first_boxes(truth)
@@ -98,8 +137,8 @@ class TruthDataset(BaseDetDataset):
             keep &= np.diff(self._first_box) > 0
         return [sample for sample in self.data_list if keep[sample["position"]]]
 
-    def get_data_info(self, idx: int) -> dict[str, Any]:
-        sample = super().get_data_info(idx)
+    def image_record(self, index: int) -> dict[str, Any]:
+        sample = super().image_record(index)
         position, truth = sample.pop("position"), self._whole
         rows = slice(*self._first_box[position : position + 2])
         ignored = (truth.ignore[rows] | truth.crowd[rows]).tolist()

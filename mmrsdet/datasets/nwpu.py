@@ -33,16 +33,19 @@ class NWPUDataset(TruthDataset):
     def source_options(self) -> dict[str, Any]:
         return super().source_options() | {"negatives": self.negatives}
 
+    def input_files(self) -> set[str]:
+        return super().input_files() | ({str(self._find(self.masks))} if self.masks else set())
+
     def load_data_list(self) -> list[dict[str, Any]]:
         samples = super().load_data_list()
         if self.masks:
             self._polygons = polygons_of_boxes(self._whole, self._find(self.masks))
         return samples
 
-    def get_data_info(self, idx: int) -> dict[str, Any]:
-        sample = super().get_data_info(idx)
+    def image_record(self, index: int) -> dict[str, Any]:
+        sample = super().image_record(index)
         if self.masks:
-            first = self._first_box[self.data_list[idx]["position"]]
+            first = self._first_box[self.data_list[index]["position"]]
             for row, instance in enumerate(sample["instances"], first):
                 # LoadAnnotations ignores an instance whose list is empty.
                 instance["mask"] = self._polygons.get(row, [])

@@ -1,6 +1,8 @@
 """EnsembleDetector: several trained detectors that act as one."""
 
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +43,7 @@ class EnsembleDetector(BaseDetector):
         self.names = sorted(members)
         loaded = [_load_member(name, precision, **members[name]) for name in self.names]
         self.members: Any = nn.ModuleList(loaded)
-        self.training_images = [image for member in loaded for image in member.training_images]
+        self.training_images = reduce(or_, (member.training_images for member in loaded))
         self.member_files = {file for member in loaded for file in member.files}
         self._pipelines = [Compose(array_pipeline(member.cfg)) for member in loaded]
         metas = dict(zip(self.names, (member.dataset_meta for member in loaded), strict=True))

@@ -1,36 +1,62 @@
 """Checkpoints remember their training images, so that nobody scores on them by accident."""
 
-import hashlib
-from pathlib import PurePath
+from collections.abc import Mapping
 from typing import Any
 
 from mmdet.registry import HOOKS
+from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from mmrsdet.datasets.parts import image_paths, leaves, records
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.identity import Seen, digest_of_files, identify, label_digest
 
+PICTURES_KEY = "training_pictures"
+# Checkpoints of version 1 know an image by its name and boxes.
 META_KEY = "training_images"
 
 
-def image_digests(dataset: Any) -> list[str]:
-    """A hash of each image's file name and boxes. Names alone recur between datasets."""
-    digests = []
-    for index in range(len(dataset)):
-        record = dataset.get_data_info(index)
-        if boxes := [list(map(float, item["bbox"])) for item in record.get("instances", ())]:
-            identity = f"{PurePath(record['img_path']).name}{sorted(boxes)}"
-            digests.append(hashlib.blake2b(ascii(identity).encode(), digest_size=8).hexdigest())
-    return digests
+def seen_in(meta: Mapping[str, Any] | None) -> Seen:
+    """The training images that a checkpoint's `meta` records."""
+    return Seen((meta or {}).get(PICTURES_KEY, ()), (meta or {}).get(META_KEY, ()))
 
 
-def refuse_training_images(dataset: Any, trained_on: list[str]) -> None:
-    if trained_on and (seen := set(trained_on).intersection(image_digests(dataset))):
-        raise InputError(
-            f"the model was trained on {len(seen)} of these {len(dataset)} images, so its score "
-            "would be too high. Test under the protocol that it was trained with, on a split that "
-            "it has not seen, or pass --allow-fit-images"
+def pixel_digest(dataset: Any) -> str:
+    """Changes when any of the dataset's images does, and not when the dataset is moved."""
+    return digest_of_files(image_paths(dataset))
+
+
+def refuse_training_images(dataset: Any, trained_on: Seen) -> None:
+    if not trained_on or not (labelled := _labelled(dataset)):
+        return
+    files, boxes = zip(*labelled, strict=True)
+    seen = {file for file, hit in zip(files, trained_on.among(files, boxes), strict=True) if hit}
+    redrawn = {
+        file
+        for leaf in leaves(dataset)
+        if trained_on.label_digests and hasattr(leaf, "learnt_before_redrawing")
+        for file in leaf.learnt_before_redrawing(trained_on)
+    }
+    remedy = "Test under the protocol that it was trained with, on a split that it has not seen"
+    if redrawn:
+        remedy = (
+            "Its split was drawn with no search for twins; to draw it so again, set "
+            "test_dataloader.dataset.keep_twins=True"
         )
+    if seen := seen | redrawn:
+        raise InputError(
+            f"the model was trained on {len(seen)} of these {len(files)} images, or on the same "
+            f"pictures in other files (the first is {min(seen)}), so its score would be too "
+            f"high. {remedy}, or pass --allow-fit-images"
+        )
+
+
+def _labelled(dataset: Any) -> list[tuple[str, list[Any]]]:
+    return [
+        (record.get("img_path") or "", [item["bbox"] for item in record.get("instances", ())])
+        for record in records(dataset)
+    ]
 
 
 @HOOKS.register_module()
@@ -38,13 +64,24 @@ class TrainingImagesHook(Hook):
     """Weights that a run starts from bring their own training images with them."""
 
     def __init__(self) -> None:
-        self.digests: set[str] = set()
+        self.seen = Seen()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        self.digests.update((checkpoint.get("meta") or {}).get(META_KEY, ()))
+        self.seen |= seen_in(checkpoint.get("meta"))
 
     def before_train(self, runner: Runner) -> None:
-        self.digests.update(image_digests(runner.train_dataloader.dataset))
+        # The others save no checkpoint.
+        if not is_main_process():
+            return
+        labelled = _labelled(runner.train_dataloader.dataset)
+        pictures = identify([file for file, _ in labelled])
+        # Images on a storage back end of mmengine's are no files of ours.
+        elsewhere = (each for each, picture in zip(labelled, pictures, strict=True) if not picture)
+        self.seen |= Seen(
+            (picture.as_text() for picture in pictures if picture and picture.sketch),
+            (label_digest(file, boxes) for file, boxes in elsewhere if boxes),
+        )
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        checkpoint["meta"][META_KEY] = sorted(self.digests)
+        checkpoint["meta"][PICTURES_KEY] = sorted(self.seen.pictures)
+        checkpoint["meta"][META_KEY] = sorted(self.seen.label_digests)

@@ -30,7 +30,7 @@ def trained_detector(config: StrPath | Config, checkpoint: StrPath | None) -> An
     if checkpoint is not None:
         _load_weights(model, saved.get("state_dict", saved), checkpoint)
         model.dataset_meta = dataset_meta_of(saved)
-        model.training_images = (saved.get("meta") or {}).get(leakage.META_KEY, [])
+        model.training_images = leakage.seen_in(saved.get("meta"))
     elif getattr(model, "needs_checkpoint", True):
         raise InputError(f"{config.filename} needs trained weights; give a checkpoint")
     else:

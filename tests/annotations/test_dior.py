@@ -45,10 +45,9 @@ def test_lists_that_differ_from_the_official_ones_are_followed_and_named(tmp_pat
     write(tmp_path / folder / "test.txt", "00001\n00002\n")
     reading = DIOR(tmp_path).read("test")
     assert (reading.truth.split, reading.names) == ("unofficial lists/test", ["00001"])
-    assert [(each.fault, each.file) for each in reading.findings] == [
-        (Fault.ABSENT, "00002"),
-        (Fault.LEAK, "00001"),
-    ]
+    assert [(each.fault, each.file) for each in reading.findings] == [(Fault.ABSENT, "00002")]
+    train = DIOR(tmp_path).read("train")
+    assert (train.names, [each.file for each in train.findings]) == (["11726"], ["00001"])
 
 
 def test_oriented_labels_alone_say_so(tmp_path):

@@ -78,7 +78,7 @@ def test_stored_lists_divide_the_650_images(protocol):
     assert sorted(name for names in parts for name in names) == [f"{n:03}" for n in range(1, 651)]
 
 
-def test_a_partial_copy_keeps_the_stored_lists_and_its_duplicates_together(tmp_path):
+def test_a_partial_copy_keeps_the_stored_lists_and_trains_on_no_twin_of_test(tmp_path):
     nwpu(tmp_path, 12)
     for number, total in enumerate(STORED["coordinate_sums"].split()[:12], 1):
         write(tmp_path / f"ground truth/{number:03}.txt", f"(0,0),(1,{int(total) - 1}),1")
@@ -87,8 +87,8 @@ def test_a_partial_copy_keeps_the_stored_lists_and_its_duplicates_together(tmp_p
     other = max({f"{n:03}" for n in range(1, 13)} - set(test))
     for name in (test[0], other):
         picture(tmp_path / f"positive image set/{name}.jpg", seed="same")
-    names = NWPU(tmp_path).read("test").names
-    assert (test[0] in names) == (other in names)
+    assert NWPU(tmp_path).read("test").names == test
+    assert other not in NWPU(tmp_path).read("trainval").names
 
 
 def test_other_data_in_this_layout_gets_a_split_of_its_own(tmp_path):
@@ -114,10 +114,17 @@ def test_the_real_set(real_data):
     source = NWPU(real_data / "nwpu_vhr10")
     counts = np.bincount(source.read().truth.label).tolist()
     assert counts == [757, 302, 655, 390, 524, 159, 163, 224, 124, 598]
-    assert source.read("trainval").truth.fingerprint == "609483f1b75f"
+    trainval = source.read("trainval")
+    assert [each.file for each in trainval.findings if each.fault.name == "LEAK"] == [
+        "286 = 073",
+        "321 = 285",
+    ]
+    assert len(trainval.names) == 258
+    with_twins = NWPU(real_data / "nwpu_vhr10", keep_twins=True)
+    assert with_twins.read("trainval").truth.fingerprint == "609483f1b75f"
     assert source.read("test").truth.fingerprint == "c34dc27f5fe0"
     for protocol in PROTOCOLS:
         for part, names in STORED["protocols"][protocol].items():
-            reading = NWPU(real_data / "nwpu_vhr10", protocol).read(part)
+            reading = NWPU(real_data / "nwpu_vhr10", protocol, keep_twins=True).read(part)
             assert reading.names == names.split()
             assert len(set(classes_of(reading))) == 10

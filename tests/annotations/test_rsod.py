@@ -6,10 +6,10 @@ from tests.annotations.layouts import classes_of, dior, faults_of, picture, rsod
 
 
 def assert_duplicates_share_a_part(source, pairs):
-    assert len(source.duplicates) == pairs
+    assert len(source.twins.groups) == pairs
     for part in ("train", "val", "test"):
         names = source.read(part).names
-        assert all((a in names) == (b in names) for a, b in source.duplicates)
+        assert all((a in names) == (b in names) for a, b in source.twins.groups)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -46,5 +46,5 @@ def test_a_split_that_could_not_see_every_duplicate_says_so(tmp_path):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_the_real_duplicates(real_data, protocol):
     source = RSOD(real_data / "rsod", protocol)
-    assert ["aircraft_1008", "aircraft_218"] in source.duplicates
-    assert_duplicates_share_a_part(source, len(source.duplicates))
+    assert ["aircraft_1008", "aircraft_218"] in source.twins.groups
+    assert_duplicates_share_a_part(source, len(source.twins.groups))

@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from mmrsdet.annotations import voc_xml as reader
@@ -100,18 +98,3 @@ def test_files_past_the_limit_are_refused(tmp_path):
         stream.truncate((reader.MAX_MIB << 20) + 1)
     with pytest.raises(InputError, match="larger than 32 MiB"):
         reader.read_xml(str(file), CLASSES)
-
-
-def test_the_shortcut_agrees_with_the_parser_on_damaged_files():
-    rng = random.Random(0)
-    pieces = ["", "<", ">", "&", " ", "7", "é", "\0", "<!--", "-->", "<a>", "<a/>", "<object/>"]
-    taken = 0
-    for _ in range(5000):
-        text = CLEAN
-        for _ in range(rng.randint(1, 2)):
-            at = rng.randrange(len(text))
-            text = text[:at] + rng.choice(pieces) + text[at + rng.choice((0, 0, 1, 9)) :]
-        if labels := reader.read_usual(text.encode(), Classes([])):
-            taken += 1
-            assert labels == reader.read_any(text.encode(), Classes([]), "a.xml"), text
-    assert taken > 100

@@ -100,7 +100,7 @@ def test_the_test_command_refuses_the_fit_images(folder):
 
 def test_it_has_seen_whatever_a_member_trained_on(folder):
     ensemble = load_detector(folder / "ensemble.py", None)
-    assert ensemble.training_images == ["seen by retinanet", "seen by ssd"]
+    assert ensemble.training_images.label_digests == {"seen by retinanet", "seen by ssd"}
 
 
 def test_a_member_without_weights_is_named(folder):

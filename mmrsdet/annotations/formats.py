@@ -1,0 +1,97 @@
+"""The table of label formats, and which of them a folder is in."""
+
+import inspect
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmrsdet.annotations.folders import all_files, is_our_output
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath
+
+if TYPE_CHECKING:
+    from mmrsdet.annotations.source import Source
+
+# A new format is a module with a `Source`, and a row here. A file belongs to the first format that
+# claims it, so the public sets come before the formats that they are written in.
+FORMATS = {
+    "nwpu": "nwpu.NWPU",
+    "dior": "dior.DIOR",
+    "rsod": "rsod.RSOD",
+    "voc": "voc.VOC",
+    "coco": "coco_folder.COCO",
+}
+# Of each suffix in each folder.
+_SAMPLES = 50
+
+
+def source_class(kind: str) -> type["Source"]:
+    if kind.lower() not in FORMATS:
+        raise InputError(f"no label format {kind!r}; give one of {', '.join(FORMATS)}")
+    module, name = FORMATS[kind.lower()].split(".")
+    return getattr(import_module(f"{__package__}.{module}"), name)
+
+
+def open_source(root: StrPath, kind: str | None = None, **options: Any) -> "Source":
+    """The dataset at `root`. Without `kind`, its format is recognised from its files."""
+    kind = kind or recognise(root, options)
+    for option in options:
+        if not _takes(kind, option):
+            takers = " and ".join(other for other in FORMATS if _takes(other, option))
+            reason = f"is only for {takers}, not {kind}" if takers else "is no option of a dataset"
+            raise InputError(f"{option} {reason}; leave it out")
+    return source_class(kind)(root, **options)
+
+
+def recognise(root: StrPath, options: Iterable[str] = ()) -> str:
+    """The one format of the label files at or below `root`. An option may settle a doubt."""
+    root = Path(root).expanduser()
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder; give the one that holds the images and labels")
+    found: dict[str, Path] = {}
+    exported: dict[str, Path] = {}
+    for kind, file in label_files(_samples(all_files(root))):
+        (exported if is_our_output(file) else found).setdefault(kind, file)
+    takers = [kind for kind in FORMATS if all(_takes(kind, option) for option in options)]
+    if len(takers) == 1 and takers[0] in found | exported:
+        return takers[0]
+    found = found or exported
+    if not found:
+        raise InputError(
+            f"found no labels in {root} in any of the formats {', '.join(FORMATS)}. Give the "
+            "folder that holds them; if this is it, name the format to learn what is amiss"
+        )
+    if len(found) > 1:
+        ways = " or as ".join(f"{kind} ({file.relative_to(root)})" for kind, file in found.items())
+        raise InputError(
+            f"{root} could be read as {ways}; name the format before the folder, or as "
+            f"format={next(iter(found))!r} in a config"
+        )
+    return next(iter(found))
+
+
+def label_files(files: Iterable[Path]) -> Iterator[tuple[str, Path]]:
+    """Those of `files` that hold labels, each after its format."""
+    sources = {kind: source_class(kind) for kind in FORMATS}
+    for file in files:
+        for kind, source in sources.items():
+            if file.suffix.lower() == source.SUFFIX and source.claims(file):
+                yield kind, file
+                break
+
+
+def _samples(files: Iterable[Path]) -> Iterator[Path]:
+    taken: Counter[tuple[Path, str]] = Counter()
+    for file in files:
+        taken[key := (file.parent, file.suffix)] += 1
+        if taken[key] <= _SAMPLES:
+            yield file
+
+
+def _takes(kind: str, option: str) -> bool:
+    return any(
+        option in inspect.signature(each.__init__).parameters  # type: ignore[misc]
+        for each in source_class(kind).__mro__[:-2]
+    )
