@@ -6,8 +6,8 @@ import platform
 
 # From malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# The most that glibc allows.
-_LARGE_BYTES = 32 << 20
+# Above this a tensor is among the largest.
+_LARGE_BYTES = 20 << 20
 
 
 def keep_freed_memory() -> None:

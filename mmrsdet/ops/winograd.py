@@ -6,6 +6,7 @@ Stride and padding are 1, and maps are channels-last.
 """
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -32,8 +33,8 @@ def convolve(
     bias = None if bias is None else bias.expand(len(weight))
     residual = None if residual is None else residual.expand_as(output)
     filters = _transform_filters(weight).mT
-    for corners in _blocks(_tiles(images, height, width), weight):
-        products = _multiply(_transform(input, corners, PATCH), filters)
+    for corners, products, patches in _blocks(_tiles(images, height, width), weight):
+        torch.bmm(_transform(input, corners, PATCH, patches), filters, out=products)
         _transform_back(products, corners, TILE, output, bias, residual, relu)
     return output
 
@@ -58,12 +59,12 @@ def gradients(
         filters = _transform_filters(weight.flip(2, 3))
         for_input = torch.empty_like(input) if active.all() else torch.zeros_like(input)
     sums = weight.new_empty(_PLANES, len(weight), channels) if needs_weight else None
-    for block, corners in enumerate(_blocks(tiles[active], weight)):
-        patches = _transform(gradient, corners, PATCH)
+    for block, (corners, patches, planes) in enumerate(_blocks(tiles[active], weight)):
+        _transform(gradient, corners, PATCH, patches)
         if for_input is not None:
-            _transform_back(_multiply(patches, filters), corners, TILE, for_input)
+            _transform_back(torch.bmm(patches, filters, out=planes), corners, TILE, for_input)
         if sums is not None:
-            sums.baddbmm_(patches.mT, _transform(input, corners, TILE), beta=min(block, 1))
+            sums.baddbmm_(patches.mT, _transform(input, corners, TILE, planes), beta=min(block, 1))
     if sums is not None:
         for_weight = torch.empty_like(weight, memory_format=torch.channels_last)
         _transform_back(sums, _tiles(len(weight), TAPS, TAPS), TAPS, for_weight)
@@ -77,10 +78,17 @@ def _tiles(images: int, height: int, width: int) -> np.ndarray:
     return np.mgrid[:images, :height:TILE, :width:TILE].reshape(3, -1).T.copy()
 
 
-def _blocks(corners: np.ndarray, weight: Tensor) -> list[np.ndarray]:
-    """Enough tiles to repay reading the filters, and few enough for the planes to stay in cache."""
+def _blocks(tiles: np.ndarray, weight: Tensor) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
+    """Some of the tiles, with room for their planes of output and of input channels.
+
+    They are enough to repay reading the filters, and few enough for the planes to stay in cache.
+    """
     limit = 256 if weight.shape[:2].numel() <= 128 * 128 else 512
-    return np.array_split(corners, math.ceil(len(corners) / limit))
+    blocks = np.array_split(tiles, math.ceil(len(tiles) / limit))
+    rooms = [weight.new_empty(_PLANES * len(blocks[0]), width) for width in weight.shape[:2]]
+    for corners in blocks:
+        outputs, inputs = (room[: _PLANES * len(corners)] for room in rooms)
+        yield corners, outputs.unflatten(0, (_PLANES, -1)), inputs.unflatten(0, (_PLANES, -1))
 
 
 def _rows(maps: Tensor) -> np.ndarray:
@@ -88,21 +96,17 @@ def _rows(maps: Tensor) -> np.ndarray:
     return as_array(maps.permute(0, 2, 3, 1).contiguous().flatten(2))
 
 
-def _multiply(planes: Tensor, filters: Tensor) -> Tensor:
-    return torch.bmm(
-        planes, filters, out=planes.new_empty(_PLANES, planes.shape[1], filters.shape[2])
-    )
-
-
-def _transform(maps: Tensor, corners: np.ndarray, side: int) -> Tensor:
-    planes = maps.new_empty(PATCH, PATCH, len(corners), maps.shape[1])
-    kernels.transform(_rows(maps), corners, side, planes.numpy(), use_threads(planes.numel()))
-    return planes.flatten(0, 1)
+def _transform(maps: Tensor, corners: np.ndarray, side: int, planes: Tensor) -> Tensor:
+    """Fill and return `planes` (36, T, C)."""
+    grid = planes.unflatten(0, (PATCH, PATCH)).numpy()
+    kernels.transform(_rows(maps), corners, side, grid, use_threads(grid.size))
+    return planes
 
 
 def _transform_filters(weight: Tensor) -> Tensor:
     """(36, O, C). Each filter is a map of one tile."""
-    return _transform(weight, _tiles(len(weight), TAPS, TAPS), TAPS)
+    planes = weight.new_empty(_PLANES, *weight.shape[:2])
+    return _transform(weight, _tiles(len(weight), TAPS, TAPS), TAPS, planes)
 
 
 def _transform_back(
