@@ -18,6 +18,8 @@ from mmrsdet.ops.numba_support import is_watched
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Below these, the transforms cost as much as Winograd's products save.
 _WINOGRAD_WIDTH, _WINOGRAD_PIXELS = (64, 2048) if HAS_AVX512 else (14, 384)
+# Pixels times pairs of channels. Smaller layers would not repay compiling the transforms.
+_WINOGRAD_WORK = 12_000_000
 
 
 class Geometry(NamedTuple):
@@ -83,9 +85,10 @@ def _is_winograd_layer(weight: Tensor, geometry: Geometry) -> bool:
 
 
 def _suits_winograd(input: Tensor, weight: Tensor, geometry: Geometry) -> bool:
-    channels = weight.shape[1]
-    large = input.shape[1] == channels and input.numel() >= _WINOGRAD_PIXELS * channels
-    return large and _is_winograd_layer(weight, geometry)
+    if not _is_winograd_layer(weight, geometry) or input.shape[1] != weight.shape[1]:
+        return False
+    pixels = input.numel() // input.shape[1]
+    return pixels >= _WINOGRAD_PIXELS and input.numel() * len(weight) >= _WINOGRAD_WORK
 
 
 def _suits_products(weight: Tensor, geometry: Geometry) -> bool:

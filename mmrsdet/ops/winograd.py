@@ -1,8 +1,8 @@
-"""A 3 x 3 convolution in a quarter of the multiplications, for float32 on the CPU.
+"""A 3 x 3 convolution in a quarter or a fifth of the multiplications, for float32 on the CPU.
 
-Each 4 x 4 tile of the output comes from 36 products in a transformed space (Lavin and Gray,
-2016). Over many tiles and channels those are 36 matrix products, which torch computes.
-Stride and padding are 1, and maps are channels-last.
+Each 4 x 4 tile of the output comes from 36 products in a transformed space, and each 6 x 6 tile
+from 64 (Lavin and Gray, 2016). Over many tiles and channels, each of these "planes" is a matrix
+product, which torch computes. Stride and padding are 1, and maps are channels-last.
 """
 
 import math
@@ -15,9 +15,8 @@ from torch import Tensor
 
 from mmrsdet.ops import winograd_kernels as kernels
 from mmrsdet.ops.numba_support import as_array, use_threads
-from mmrsdet.ops.winograd_kernels import PATCH, TAPS, TILE
+from mmrsdet.ops.winograd_kernels import TAPS
 
-_PLANES = PATCH * PATCH
 _NOTHING = np.empty((0, 0, 0), np.float32)
 
 
@@ -26,16 +25,16 @@ def convolve(
 ) -> Tensor:
     """`relu(conv2d(input, weight, bias, padding=1) + residual)`."""
     images, _, height, width = input.shape
-    output = torch.empty(
-        images, len(weight), height, width, dtype=input.dtype, memory_format=torch.channels_last
-    )
+    tile, patch = _sides(input, weight)
+    shape = images, len(weight), height, width
+    output = torch.empty(shape, dtype=input.dtype, memory_format=torch.channels_last)
     # The kernel checks no bounds.
     bias = None if bias is None else bias.expand(len(weight))
     residual = None if residual is None else residual.expand_as(output)
-    filters = _transform_filters(weight).mT
-    for corners, products, patches in _blocks(_tiles(images, height, width), weight):
-        torch.bmm(_transform(input, corners, PATCH, patches), filters, out=products)
-        _transform_back(products, corners, TILE, output, bias, residual, relu)
+    filters = _transform_filters(weight, patch).mT
+    for corners, products, patches in _blocks(_tiles(images, height, width, tile), weight, patch):
+        torch.bmm(_transform(input, corners, patch, patches), filters, out=products)
+        _transform_back(products, corners, tile, output, bias, residual, relu)
     return output
 
 
@@ -50,45 +49,55 @@ def gradients(
     anchors and RoIs, that is often most of them.
     """
     images, channels, height, width = input.shape
-    tiles = _tiles(images, height, width)
-    active = kernels.patches_with_values(_rows(gradient), tiles, len(weight))
+    tile, patch = _sides(input, weight)
+    tiles = _tiles(images, height, width, tile)
+    active = kernels.patches_with_values(_rows(gradient), tiles, patch, len(weight))
     # With no tile at all, nothing would set the weight's sums.
     active[0] = True
     for_input = for_weight = None
     if needs_input:
-        filters = _transform_filters(weight.flip(2, 3))
+        filters = _transform_filters(weight.flip(2, 3), patch)
         for_input = torch.empty_like(input) if active.all() else torch.zeros_like(input)
-    sums = weight.new_empty(_PLANES, len(weight), channels) if needs_weight else None
-    for block, (corners, patches, planes) in enumerate(_blocks(tiles[active], weight)):
-        _transform(gradient, corners, PATCH, patches)
+    sums = weight.new_empty(patch**2, len(weight), channels) if needs_weight else None
+    for block, (corners, patches, planes) in enumerate(_blocks(tiles[active], weight, patch)):
+        _transform(gradient, corners, patch, patches)
         if for_input is not None:
-            _transform_back(torch.bmm(patches, filters, out=planes), corners, TILE, for_input)
+            _transform_back(torch.bmm(patches, filters, out=planes), corners, tile, for_input)
         if sums is not None:
-            sums.baddbmm_(patches.mT, _transform(input, corners, TILE, planes), beta=min(block, 1))
+            sums.baddbmm_(patches.mT, _transform(input, corners, tile, planes), beta=min(block, 1))
     if sums is not None:
         for_weight = torch.empty_like(weight, memory_format=torch.channels_last)
-        _transform_back(sums, _tiles(len(weight), TAPS, TAPS), TAPS, for_weight)
+        _transform_back(sums, _tiles(len(weight), TAPS, TAPS, TAPS), TAPS, for_weight)
         for_weight = for_weight.flip(2, 3)
     return for_input, for_weight
 
 
+def _sides(input: Tensor, weight: Tensor) -> tuple[int, int]:
+    """Of a tile and of its patch. Large ones overhang small maps, and swell wide filters."""
+    large = input.shape[2:].numel() >= 3000 and weight.shape[:2].numel() <= 256 * 256
+    return (6, 8) if large else (4, 6)
+
+
 @lru_cache(64)
-def _tiles(images: int, height: int, width: int) -> np.ndarray:
+def _tiles(images: int, height: int, width: int, side: int) -> np.ndarray:
     """The image, top and left of each tile, as (T, 3)."""
-    return np.mgrid[:images, :height:TILE, :width:TILE].reshape(3, -1).T.copy()
+    return np.mgrid[:images, :height:side, :width:side].reshape(3, -1).T.copy()
 
 
-def _blocks(tiles: np.ndarray, weight: Tensor) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
+def _blocks(
+    tiles: np.ndarray, weight: Tensor, patch: int
+) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
     """Some of the tiles, with room for their planes of output and of input channels.
 
     They are enough to repay reading the filters, and few enough for the planes to stay in cache.
     """
-    limit = 256 if weight.shape[:2].numel() <= 128 * 128 else 512
-    blocks = np.array_split(tiles, math.ceil(len(tiles) / limit))
-    rooms = [weight.new_empty(_PLANES * len(blocks[0]), width) for width in weight.shape[:2]]
+    planes = patch**2
+    rows = 9_000 if weight.shape[:2].numel() <= 128 * 128 else 19_000
+    blocks = np.array_split(tiles, math.ceil(len(tiles) * planes / rows))
+    rooms = [weight.new_empty(planes * len(blocks[0]), width) for width in weight.shape[:2]]
     for corners in blocks:
-        outputs, inputs = (room[: _PLANES * len(corners)] for room in rooms)
-        yield corners, outputs.unflatten(0, (_PLANES, -1)), inputs.unflatten(0, (_PLANES, -1))
+        outputs, inputs = (room[: planes * len(corners)] for room in rooms)
+        yield corners, outputs.unflatten(0, (planes, -1)), inputs.unflatten(0, (planes, -1))
 
 
 def _rows(maps: Tensor) -> np.ndarray:
@@ -96,17 +105,20 @@ def _rows(maps: Tensor) -> np.ndarray:
     return as_array(maps.permute(0, 2, 3, 1).contiguous().flatten(2))
 
 
+def _grid(planes: Tensor) -> np.ndarray:
+    """(patch * patch, T, C) as (patch, patch, T, C)."""
+    return planes.unflatten(0, (math.isqrt(len(planes)), -1)).numpy()
+
+
 def _transform(maps: Tensor, corners: np.ndarray, side: int, planes: Tensor) -> Tensor:
-    """Fill and return `planes` (36, T, C)."""
-    grid = planes.unflatten(0, (PATCH, PATCH)).numpy()
-    kernels.transform(_rows(maps), corners, side, grid, use_threads(grid.size))
+    kernels.transform(_rows(maps), corners, side, _grid(planes), use_threads(planes.numel()))
     return planes
 
 
-def _transform_filters(weight: Tensor) -> Tensor:
-    """(36, O, C). Each filter is a map of one tile."""
-    planes = weight.new_empty(_PLANES, *weight.shape[:2])
-    return _transform(weight, _tiles(len(weight), TAPS, TAPS), TAPS, planes)
+def _transform_filters(weight: Tensor, patch: int) -> Tensor:
+    """(patch * patch, O, C). Each filter is a map of one tile."""
+    planes = weight.new_empty(patch**2, *weight.shape[:2])
+    return _transform(weight, _tiles(len(weight), TAPS, TAPS, TAPS), TAPS, planes)
 
 
 def _transform_back(
@@ -118,14 +130,13 @@ def _transform_back(
     residual: Tensor | None = None,
     relu: bool = False,
 ) -> None:
+    bias = planes.new_zeros(maps.shape[1]) if bias is None else bias
     kernels.transform_back(
-        planes.unflatten(0, (PATCH, PATCH)).numpy(),
+        _grid(planes),
         corners,
         side,
         _rows(maps),
-        np.zeros(side * maps.shape[1], np.float32)
-        if bias is None
-        else np.tile(as_array(bias), side),
+        np.tile(as_array(bias), side),
         _NOTHING if residual is None else _rows(residual),
         np.float32(0 if relu else -np.inf),
         use_threads(planes.numel()),

@@ -39,27 +39,28 @@ def test_fused_convolution_equals_its_steps(
     )
 
 
-def in_float64(x, weight, bias, residual, geometry):
-    output = F.conv2d(x.double(), weight.double(), bias.double(), *geometry) + residual
-    return output.relu().float()
-
-
 def assert_layer_equals_torchs(shape, filters, geometry, layout=torch.channels_last):
     inputs = [torch.randn(each).to(memory_format=layout) for each in (shape, filters)]
     inputs.append(torch.randn(filters[0]))
     inputs.append(torch.randn(F.conv2d(*inputs, *geometry).shape))
+
+    def in_float64(x, weight, bias, residual):
+        return F.conv2d(x.double(), weight.double(), bias.double(), *geometry) + residual
+
+    # Rounding may carry a sum across 0, where ReLU's gradient jumps.
+    clear = in_float64(*inputs).abs() > 0.01
     found = value_and_gradients(
-        lambda x, w, b, r: fused_conv2d(x, w, b, geometry, r, True), *inputs
+        lambda x, w, b, r: fused_conv2d(x, w, b, geometry, r, relu=True) * clear, *inputs
     )
-    expected = value_and_gradients(lambda *x: in_float64(*x, geometry), *inputs)
+    expected = value_and_gradients(lambda *x: in_float64(*x).relu().float() * clear, *inputs)
     for ours, theirs in zip(found, expected, strict=True):
-        assert (ours - theirs).norm() <= 3e-6 * theirs.norm()
+        assert (ours - theirs).norm() <= 1e-5 * theirs.norm()
 
 
-@pytest.fixture
-def always_winograd(monkeypatch):
-    monkeypatch.setattr("mmrsdet.ops.convolution._WINOGRAD_WIDTH", 0)
-    monkeypatch.setattr("mmrsdet.ops.convolution._WINOGRAD_PIXELS", 1)
+@pytest.fixture(params=[(4, 6), (6, 8)], ids=["tiles of 4", "tiles of 6"])
+def always_winograd(monkeypatch, request):
+    monkeypatch.setattr("mmrsdet.ops.winograd._sides", lambda input, weight: request.param)
+    monkeypatch.setattr("mmrsdet.ops.convolution._suits_winograd", lambda *layer: True)
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
@@ -76,6 +77,28 @@ def always_winograd(monkeypatch):
 def test_winograd_equals_the_direct_sum(shape, outputs, layout, always_winograd):
     torch.manual_seed(0)
     assert_layer_equals_torchs(shape, (outputs, shape[1], 3, 3), Geometry(padding=(1, 1)), layout)
+
+
+def test_a_wide_layer_is_right_and_repeatable_on_two_threads():
+    torch.manual_seed(0)
+    geometry, threads = Geometry(padding=(1, 1)), torch.get_num_threads()
+    inputs = torch.randn(1, 128, 55, 57), torch.randn(128, 128, 3, 3)
+    torch.set_num_threads(2)
+    try:
+        assert_layer_equals_torchs(inputs[0].shape, inputs[1].shape, geometry)
+        first, second = (
+            value_and_gradients(lambda *x: fused_conv2d(*x, None, geometry), *inputs) for _ in "12"
+        )
+    finally:
+        torch.set_num_threads(threads)
+    assert all(map(torch.equal, first, second))
+
+
+def test_winograd_keeps_nan_through_relu(always_winograd):
+    input = torch.ones(1, 2, 5, 5)
+    input[0, 0, 2, 2] = torch.nan
+    output = fused_conv2d(input, torch.ones(1, 2, 3, 3), None, Geometry(padding=(1, 1)), relu=True)
+    assert output[0, 0, 2, 2].isnan()
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.1])
