@@ -1,5 +1,6 @@
 """Importing this module registers everything with MMDetection."""
 
+import mmrsdet.datasets.concat
 import mmrsdet.datasets.dior
 import mmrsdet.datasets.nwpu
 import mmrsdet.datasets.own

@@ -1,11 +1,8 @@
 _base_ = "../ablation/fpn-mlff-igiou_small_nwpu.py"
 
 num_classes = "auto"
-own = dict(
-    type="COCOFolderDataset",  # or "VOCFolderDataset"
-    data_root="data/own",
-    protocol="60-20-20",  # used only if the data has no split of its own
-)
+validate = True
+# With no protocol, the data's own split is used, or else 60-20-20.
+own = dict(type="FolderDataset", data_root="data/own", protocol=None)
 train_dataloader = dict(dataset=dict(**own, split="train"))
 test_dataloader = dict(dataset=dict(**own, split="test"))
-validate = True

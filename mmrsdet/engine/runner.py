@@ -2,6 +2,7 @@
 
 import logging
 import os
+import uuid
 from typing import Any
 
 from mmdet.registry import RUNNERS
@@ -44,6 +45,11 @@ def build_runner(config: Config, model: nn.Module | None = None) -> Runner:
             logger = super().build_logger(*args, **kwargs)
             show_from(logger, logging.WARNING)
             return logger
+
+        def build_visualizer(self, settings: Any = None) -> Any:
+            # Under a name used before, mmengine hands back an earlier run's, with its folder.
+            name = {"name": uuid.uuid4().hex}
+            return super().build_visualizer(settings and dict(settings) | name)
 
         @master_only
         def dump_config(self) -> None:
