@@ -8,33 +8,45 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import mmdet
 from mmengine.config import Config
 
 import mmrsdet
 from mmrsdet.engine.mistakes import refuse_idle_options
+from mmrsdet.engine.other_detectors import adopt_data
+from mmrsdet.engine.own_modules import import_own_modules
 from mmrsdet.engine.schedules import length_of, stretch_schedule
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.settings.tree import DATALOADERS, datasets_of, own_imports, sections
 
 SHIPPED_CONFIGS = Path(mmrsdet.CONFIGS)
+_PACKAGED = {"mmdet": Path(mmdet.__file__).parent / ".mim/configs", "mmrsdet": SHIPPED_CONFIGS}
 _NAME_INPUTS = ("model", *DATALOADERS, "val_evaluator", "test_evaluator")
 
 
 def read_config(source: StrPath | Config, options: dict[str, Any] | None = None) -> Config:
-    """`source` is a file, the name of a shipped config, or a Config, which is copied."""
-    if isinstance(source, Config):
-        config = copy.deepcopy(source)
-    else:
-        path = _locate(Path(source))
-        try:
-            config = Config.fromfile(path)
-        except Exception as error:
-            raise InputError(f"cannot read the config {path}: {error!r}; correct it") from error
+    """`source` is a file, a shipped config's name, `mmdet::PATH`, or a Config, which is copied."""
+    config = copy.deepcopy(source) if isinstance(source, Config) else _read_file(_locate(source))
     if options:
         _apply_options(config, options)
     if "model" not in config:
         raise InputError(f"{config.filename} defines no model; give a whole config, not a base")
+    adopt_data(config)
+    return config
+
+
+def _read_file(path: Path) -> Config:
+    try:
+        config = Config.fromfile(path, import_custom_modules=False)
+    except FileNotFoundError as error:
+        raise InputError(
+            f"the config {path} needs a file that is missing ({error.filename or error}); a path "
+            "in _base_ starts from the config's folder, or with mmdet:: or mmrsdet::"
+        ) from error
+    except Exception as error:
+        raise InputError(f"cannot read the config {path}: {error!r}; correct it") from error
+    import_own_modules(config, _files_read(config))
     return config
 
 
@@ -55,7 +67,9 @@ def _apply_options(config: Config, options: dict[str, Any]) -> None:
         raise InputError("num_classes takes only `auto`, which sizes the heads for the data")
 
 
-def _locate(path: Path) -> Path:
+def _locate(source: StrPath) -> Path:
+    package, _, inside = os.fspath(source).partition("::")
+    path = _PACKAGED[package] / inside if package in _PACKAGED else Path(source)
     if path.is_file():
         return path
     shipped = {file.name: file for file in SHIPPED_CONFIGS.glob("[!_]*/*.py")}
@@ -68,10 +82,15 @@ def _locate(path: Path) -> Path:
     raise InputError(f"there is no config at {path}; {remedy}")
 
 
+def _files_read(config: Config) -> list[str]:
+    """The config's own file, and then its bases."""
+    # mmengine's text of a config begins each file with a line that names it.
+    return list(filter(os.path.isfile, [config.filename or "", *config.text.splitlines()[::-1]]))
+
+
 def config_files(config: Config) -> set[str]:
     """The config's own file, its bases and modules, and each file that its inputs name."""
-    # mmengine's text of a config begins each file with a line that names it.
-    names = [config.filename or "", *config.text.splitlines()]
+    names = _files_read(config)
     names += (getattr(sys.modules.get(name), "__file__", "") for name in own_imports(config))
     for section in sections([config.get(part) for part in _NAME_INPUTS]):
         for key, value in section.items():
@@ -102,6 +121,7 @@ def set_data_root(config: Config, root: StrPath) -> None:
                 f"{name} joins datasets from {len(roots)} folders, and --data-root would put one "
                 "in the place of all; give each its data_root in the config"
             )
+    adopt_data(config, str(root))
     set_on_datasets(config, data_root=str(root))
 
 
