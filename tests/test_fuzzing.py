@@ -12,10 +12,12 @@ import pytest
 
 from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.annotations.coco_folder import COCO
+from mmrsdet.annotations.labelme import LabelMe
 from mmrsdet.annotations.masks import polygons_of_boxes
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.annotations.splits import read_list
 from mmrsdet.annotations.voc import VOC
+from mmrsdet.annotations.yolo import YOLO
 from mmrsdet.ensemble import Ensemble, fuse_results
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.sources import source_files
@@ -43,6 +45,9 @@ TRUTH = {
     "annotations": [BOX | {"area": 9, "iscrowd": 0, "segmentation": [[1, 2, 9, 2, 9, 9]]}],
 }
 RESULTS = [BOX | {"score": 0.5}, BOX | {"score": 0.25}]
+OBB = TRUTH | {"annotations": [BOX | {"obb": [9, 9, 8, 5, 0.4]}]}
+SHAPE = {"label": "ship", "points": [[1, 2], [30, 40]], "shape_type": "circle", "group_id": 1}
+LABELME = {"shapes": [SHAPE, SHAPE], "imagePath": "001.jpg", "imageWidth": 96, "imageHeight": 96}
 OBJECT = (
     "<object><name>ship</name><difficult>0</difficult><bndbox><xmin>1</xmin><ymin>2</ymin>"
     "<xmax>30</xmax><ymax>40</ymax></bndbox></object>"
@@ -67,12 +72,32 @@ def damaged(content, seed):
     return b"".join(tokens[: draw.randrange(len(tokens)) if draw.random() < 0.05 else None])
 
 
+def read_yolo(settings):
+    (settings.parent / "positive image set/001.txt").write_text("0 0.5 0.5 0.2 0.3")
+    YOLO(settings.parent).read()
+
+
 PARSERS = {
     "ground truth/001.txt": (
         "(1,2),(30,40),2\n( 5,6),(70,80),10\n",
         lambda p: NWPU(p.parents[1]).read(),
     ),
     "positive image set/001.xml": (XML, lambda path: VOC(path.parent).read()),
+    "positive image set/001.txt": (
+        "0 0.5 0.5 0.2 0.3\n0 0.1 0.1 0.9 0.1 0.5 0.8\n",
+        lambda path: YOLO(path.parent, classes=["ship"]).read(),
+    ),
+    "data.yaml": (
+        "path: /a\ntrain: [positive image set]\nval: b\nnames:\n  0: ship\n",
+        read_yolo,
+    ),
+    "positive image set/001.json": (LABELME, lambda path: LabelMe(path.parent).read()),
+    "labelTxt/001.txt": ("gsd:1\n0 0 9 1 8 7 0 6 ship 0\n", lambda p: read_truth(p.parent)),
+    "Task1_ship.txt": ("001 0.5 0 0 9 1 8 7 0 6\n" * 2, lambda path: evaluate(OBB, path.parent)),
+    "obb.json": (
+        [result | {"obb": [9, 9, 8, 4, 0.5]} for result in RESULTS],
+        lambda path: evaluate(OBB, path),
+    ),
     "list.txt": ("001\nimages/002.jpg\n", lambda path: read_list(path, {"001", "002"})),
     "truth.json": (TRUTH, lambda path: describe(evaluate(path, RESULTS))),
     "instances.json": (TRUTH, lambda path: COCO(path.parent).read()),
@@ -110,6 +135,7 @@ def test_a_damaged_file_is_read_or_refused(name, tmp_path):
     write_scenes(tmp_path, 1, size=96)
     (good, parse), path = PARSERS[name], tmp_path / name
     content = (good if isinstance(good, str) else json.dumps(good)).encode()
+    path.parent.mkdir(exist_ok=True)
     path.write_bytes(content)
     parse(path)
     crashes = {}

@@ -21,6 +21,8 @@ FORMATS = {
     "dior": "dior.DIOR",
     "rsod": "rsod.RSOD",
     "voc": "voc.VOC",
+    "yolo": "yolo.YOLO",
+    "labelme": "labelme.LabelMe",
     "coco": "coco_folder.COCO",
 }
 # Of each suffix in each folder.
