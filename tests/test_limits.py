@@ -51,6 +51,8 @@ def folder(tmp_path):
         ("truth.json", "evaluate truth.json results.json"),
         ("results.json", "evaluate truth.json results.json"),
         ("ground truth/002.txt", "export-coco nwpu . --split all --out o.json"),
+        ("data.yaml", "check-data yolo ."),
+        ("positive image set/002.json", "export-coco labelme . --split all --out o.json"),
         ("list.txt", "export-coco nwpu . --split list.txt --out o.json"),
         (
             "fit.json",

@@ -75,7 +75,8 @@ def fit_ensemble(
     clusters = find_clusters(detections, iou_threshold)
     examples = make_examples(clusters, truth)
     categories = list(map(Category, truth.category_ids, truth.classes))
-    fit_images = list(map(FitImage, truth.image_ids, truth.image_files))
+    pictures = (truth.pictures.get(id_, "") for id_ in truth.image_ids)
+    fit_images = list(map(FitImage, truth.image_ids, truth.image_files, pictures))
 
     fits: dict[str, Callable[[Examples], Rule]] = {
         "paper": partial(fit_paper, lone_threshold=lone_threshold),

@@ -14,8 +14,9 @@ from mmrsdet.ensemble.weighted_mean import LONE_THRESHOLD, PaperRule
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, read_limited, write_atomically
 
-FORMAT_VERSION = 1
-# The names of a few million images.
+# Version 1 knew the images of its fit only by id and name.
+FORMAT_VERSION = 2
+# Half a million images.
 MAX_MIB = 256
 
 Rule = PaperRule | CalibratedRule
@@ -26,9 +27,11 @@ class Category(msgspec.Struct, frozen=True):
     name: str
 
 
-class FitImage(msgspec.Struct, frozen=True):
+class FitImage(msgspec.Struct, frozen=True, omit_defaults=True):
     id: Id
     file_name: str
+    # As in `Truth.pictures`, where the truth had it.
+    picture: str = ""
 
 
 class _Header(msgspec.Struct):
@@ -106,4 +109,9 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         }
         files |= {image.id: image.file_name for image in self.fit_images}
         fitted_on = {at: files[id_] for at, id_ in enumerate(image_ids) if id_ in files}
-        return replace(fused, fitted_on={**fused.fitted_on, **fitted_on})
+        pictures = (*fused.fit_pictures, *(i.picture for i in self.fit_images if i.picture))
+        return replace(
+            fused,
+            fitted_on={**fused.fitted_on, **fitted_on},
+            fit_pictures=tuple(dict.fromkeys(pictures)),
+        )

@@ -1,6 +1,7 @@
 """The metric of the MLFF paper: COCO's AP, matched by IoU and by GIoU."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,15 +17,14 @@ from mmrsdet.annotations.arrays import Detections, Id, Truth, check_numbers
 from mmrsdet.annotations.coco import read_truth, write_results
 from mmrsdet.annotations.matching_classes import labels_in
 from mmrsdet.annotations.select import select_images, stamp
+from mmrsdet.datasets.parts import input_files, leaves
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_overwriting
 from mmrsdet.metrics.truth import (
     categories_of,
-    files_of,
     instances_of_sample,
     known_classes,
     long_id,
-    parts_of,
     truth_of_dataset,
     truth_of_records,
 )
@@ -97,7 +97,8 @@ class GIoUMetric(BaseMetric):
 
     def use_dataset(self, dataset: Any) -> None:
         """The loop calls this, through `compat.loop_datasets`."""
-        refuse_overwriting([self.outfile], files_of(dataset))
+        if self.outfile and os.path.exists(self.outfile):
+            refuse_overwriting([self.outfile], input_files(dataset))
         self._dataset = dataset
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
@@ -179,7 +180,7 @@ class GIoUMetric(BaseMetric):
         meta = self.dataset_meta or {}
         if self._file_truth is None or (isinstance(meta, dict) and not meta.get("classes")):
             return list(range(len(truth.classes)))
-        first = None if self._dataset is None else parts_of(self._dataset)[0]
+        first = None if self._dataset is None else leaves(self._dataset)[0]
         ids, names = categories_of(first, known_classes(meta))
         return labels_in(truth, names, "GIoUMetric's ann_file", ids).tolist()
 

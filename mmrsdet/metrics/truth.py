@@ -1,6 +1,6 @@
 """mmdet's datasets and records of images, as a `Truth`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,9 @@ from mmrsdet.annotations.arrays import Id, Truth, shape_columns
 from mmrsdet.annotations.coco import read_category_names
 from mmrsdet.annotations.matching_classes import UNKNOWN, find_labels
 from mmrsdet.annotations.select import join, select_images, stamp
+from mmrsdet.datasets import parts
 from mmrsdet.errors import InputError
 from mmrsdet.models.instances import to_shapes
-
-
-def parts_of(dataset: Any) -> list[Any]:
-    """The datasets inside any wrappers."""
-    if hasattr(dataset, "datasets"):
-        return [part for inner in dataset.datasets for part in parts_of(inner)]
-    return parts_of(dataset.dataset) if hasattr(dataset, "dataset") else [dataset]
 
 
 def categories_of(dataset: Any, classes: Sequence[str]) -> tuple[list[Id] | None, list[str]]:
@@ -38,19 +32,10 @@ def categories_of(dataset: Any, classes: Sequence[str]) -> tuple[list[Id] | None
     return list(ids), [names[id_] for id_ in ids]
 
 
-def files_of(dataset: Any) -> Iterator[Any]:
-    """The labels and images that a dataset reads."""
-    for part in parts_of(dataset):
-        yield getattr(part, "ann_file", None)
-        yield from getattr(part, "input_files", tuple)()
-        for record in _records_of(part):
-            yield from (record.get("img_path"), record.get("xml_path"))
-
-
 def truth_of_dataset(dataset: Any) -> Truth:
     """With the classes of the first part first. Where parts reuse ids, each is `long_id`."""
-    parts = parts_of(dataset)
-    truths = list(map(_truth_of_part, parts))
+    leaves = parts.leaves(dataset)
+    truths = list(map(_truth_of_part, leaves))
     ids = [id_ for truth in truths for id_ in truth.image_ids]
     whole = truths[0]
     if len(truths) > 1:
@@ -58,8 +43,8 @@ def truth_of_dataset(dataset: Any) -> Truth:
     if len(set(ids)) == len(ids):
         return whole
     long_ids: list[Id] = []
-    for part, truth in zip(parts, truths, strict=True):
-        records = list(_records_of(part))
+    for part, truth in zip(leaves, truths, strict=True):
+        records = list(parts.records(part))
         if hasattr(part, "truth"):
             # A subset of ours keeps its truth in the order of the whole.
             by_id = {record["img_id"]: record for record in records}
@@ -77,13 +62,9 @@ def _truth_of_part(dataset: Any) -> Truth:
     if isinstance(truth := getattr(dataset, "truth", None), Truth):
         return truth
     category_ids, classes = categories_of(dataset, known_classes(dataset.metainfo))
-    records = list(_records_of(dataset))
+    records = list(parts.records(dataset))
     truth = truth_of_records(records, [r["img_id"] for r in records], classes, category_ids)
     return replace(truth, split=Path(getattr(dataset, "ann_file", None) or "").name or None)
-
-
-def _records_of(dataset: Any) -> Iterator[dict[str, Any]]:
-    return map(dataset.get_data_info, range(len(dataset)))
 
 
 def _with_shared_classes(truths: list[Truth]) -> list[Truth]:

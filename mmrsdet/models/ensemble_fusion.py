@@ -18,6 +18,7 @@ from mmrsdet.ensemble.classes import match_classes
 from mmrsdet.ensemble.results import Categories, Results
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_overwriting
+from mmrsdet.imagery.identity import Seen
 from mmrsdet.models.instances import to_detections, to_instances
 
 
@@ -65,7 +66,11 @@ class WeightedBoxEnsemble:
                 for name, own in member_classes.items()
             }
         images = self.ensemble.fit_images
-        self._fit_files = {PureWindowsPath(image.file_name).name for image in images} - {""}
+        # The images of the fit: by their pictures, and failing that by their names or ids.
+        self.seen = Seen(
+            pictures=(image.picture for image in images if image.picture),
+            file_names=(PureWindowsPath(i.file_name).name for i in images if not i.picture),
+        )
         self._nameless_fit_ids = {image.id for image in images if not image.file_name}
 
     def __call__(self, predictions: Mapping[str, Any]) -> Any:
@@ -102,9 +107,9 @@ class WeightedBoxEnsemble:
         output = samples[min(samples)].clone()
         output.pred_instances = to_instances(fused, output.pred_instances.scores.device)
         # GIoUMetric refuses to score an image with this mark.
-        file = PureWindowsPath(output.get("img_path") or "").name if self._fit_files else ""
-        if file in self._fit_files or output.get("img_id") in self._nameless_fit_ids:
-            output.set_metainfo({"fitted_on": file})
+        path = output.get("img_path") or ""
+        if output.get("img_id") in self._nameless_fit_ids or (path and self.seen.among([path])[0]):
+            output.set_metainfo({"fitted_on": PureWindowsPath(path).name})
         return output
 
     def _read(self, name: str, instances: InstanceData) -> Detections:

@@ -157,7 +157,7 @@ def test_format_version_1_keeps_its_meaning(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (VERSION_1.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (VERSION_1.replace('"format_version": 1', '"format_version": 3'), "Upgrade"),
         (VERSION_1.replace("0.25", "-1"), "weight of 'a'"),
         (VERSION_1.replace("-2.0", "NaN"), "not an ensemble file"),
         (VERSION_1.replace('"a": 0.25', '"c": 0.25'), "same models"),
