@@ -131,7 +131,7 @@ def _unused_labels(source: Source) -> list[Finding]:
 def _undecodable(reading: Reading) -> list[Finding]:
     """Images with a sound header and damaged pixels, as an interrupted download leaves them."""
     reported = {each.file for each in reading.findings if each.fault is Fault.BROKEN_IMAGE}
-    files = [file for file in reading.image_paths if file and file not in reported]
+    files = [file for file in dict.fromkeys(reading.image_paths) if file and file not in reported]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         faults = pool.map(_fault_of, files)
         shown = progress_bar(faults, total=len(files), unit="image", delay=2, leave=False)

@@ -5,7 +5,10 @@ from itertools import islice, zip_longest
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
+from rasterio import Affine
+from rasterio.features import geometry_mask
 
+from mmrsdet.annotations.blocks import Block
 from mmrsdet.annotations.select import first_boxes
 from mmrsdet.annotations.source import Reading
 from mmrsdet.drawing import class_colours, draw_boxes
@@ -23,7 +26,7 @@ MAX_IMAGES = 24
 def contact_sheet(reading: Reading) -> Image.Image | None:
     """Images of every class in turn, or None if no labelled image can be read."""
     first = first_boxes(reading.truth)
-    rendering = rendering_for_looking(list(filter(None, reading.image_paths)))
+    rendering = rendering_for_looking(list(dict.fromkeys(filter(None, reading.image_paths))))
     cells = (_cell(reading, image, first, rendering) for image in _examples(reading))
     drawn = list(islice(filter(None, cells), MAX_IMAGES))
     if not drawn:
@@ -46,13 +49,23 @@ def _examples(reading: Reading) -> Iterator[int]:
     return iter(dict.fromkeys(in_turn))
 
 
+def _dimmed_outside(block: Block, pixels: np.ndarray) -> np.ndarray:
+    """Training never sees the ground that nobody has labelled."""
+    place = Affine.scale(*np.divide(block.size, pixels.shape[1::-1]))
+    outside = geometry_mask([block.labelled], pixels.shape[:2], place)
+    return np.where(outside[..., None], pixels // 4, pixels)
+
+
 def _cell(
     reading: Reading, image: int, first: list[int], rendering: Rendering
 ) -> Image.Image | None:
     try:
-        pixels = small_copy(reading.image_paths[image] or "", CELL - 4, rendering)
+        file, block = reading.image_paths[image] or "", reading.blocks[image]
+        pixels = small_copy(file, CELL - 4, rendering, block.bounds if block else None)
     except InputError:
         return None
+    if block and block.labelled is not None:
+        pixels = _dimmed_outside(block, pixels)
     picture = ImageOps.contain(Image.fromarray(pixels), (CELL - 4, CELL - 4))
     boxes = reading.truth.select(np.arange(first[image], first[image + 1]))
     shapes = boxes.shapes.scaled(*(picture.size / reading.truth.image_sizes[image].clip(1)))

@@ -24,6 +24,7 @@ FORMATS = {
     "yolo": "yolo.YOLO",
     "labelme": "labelme.LabelMe",
     "coco": "coco_folder.COCO",
+    "gis": "gis.GIS",
 }
 # Of each suffix in each folder.
 _SAMPLES = 50
@@ -79,7 +80,7 @@ def label_files(files: Iterable[Path]) -> Iterator[tuple[str, Path]]:
     sources = {kind: source_class(kind) for kind in FORMATS}
     for file in files:
         for kind, source in sources.items():
-            if file.suffix.lower() == source.SUFFIX and source.claims(file):
+            if file.name.lower().endswith(source.SUFFIX) and source.claims(file):
                 yield kind, file
                 break
 

@@ -102,8 +102,13 @@ class PerImageSource(Source):
         xywh = np.fromiter(chain.from_iterable(corners), np.float64).reshape(-1, 4)
         xywh[:, 2:] -= xywh[:, :2]
         # Every path was built from the root, so cutting it off leaves the relative path.
-        root_length = len(prefix_of(self.root))
-        paths = (self.image_files.get(name) or self.expected_image(name) for name in names)
+        prefix = prefix_of(self.root)
+        paths = (
+            prefix + name
+            if name in self.blocks
+            else self.image_files.get(name) or self.expected_image(name)
+            for name in names
+        )
         return Truth(
             image=np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, classes))),
             label=np.fromiter(map(label_of.__getitem__, class_names), np.int32),
@@ -114,6 +119,6 @@ class PerImageSource(Source):
             classes=list(self.classes.names),
             category_ids=list(range(1, len(self.classes.names) + 1)),
             image_ids=[self.image_ids[name] for name in names],
-            image_files=[path[root_length:].replace(os.sep, "/") for path in paths],
+            image_files=[path[len(prefix) :].replace(os.sep, "/") for path in paths],
             image_sizes=np.array(sizes, np.int32).reshape(-1, 2),
         )

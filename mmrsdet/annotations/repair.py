@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmrsdet.annotations.arrays import Truth
+from mmrsdet.annotations.blocks import Block
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.imagery.headers import image_size
 
@@ -14,13 +15,16 @@ UNREADABLE = "cannot be read as an image; replace it, or remove it and its label
 
 
 def repair(
-    truth: Truth, label_files: Sequence[str], image_files: Sequence[str | None]
+    truth: Truth,
+    label_files: Sequence[str],
+    image_files: Sequence[str | None],
+    blocks: Sequence[Block | None],
 ) -> tuple[Truth, list[Finding]]:
     """Take real image sizes, clip boxes to them and drop boxes with no area.
 
-    Both lists have one entry an image; None is a missing image, which keeps its declared size.
+    The lists have one entry an image; None is a missing image, which keeps its declared size.
     """
-    truth, findings = _with_real_sizes(truth, label_files, image_files)
+    truth, findings = _with_real_sizes(truth, label_files, image_files, blocks)
     written = truth.corners
     limits = np.tile(np.where(truth.image_sizes > 0, truth.image_sizes, np.inf), 2)[truth.image]
     corners = written.clip(0, limits)
@@ -45,10 +49,16 @@ def describe_box(truth: Truth, row: int) -> str:
 
 
 def _with_real_sizes(
-    truth: Truth, label_files: Sequence[str], image_files: Sequence[str | None]
+    truth: Truth,
+    label_files: Sequence[str],
+    image_files: Sequence[str | None],
+    blocks: Sequence[Block | None],
 ) -> tuple[Truth, list[Finding]]:
     declared = truth.image_sizes
-    measured = [image_size(file) if file else None for file in image_files]
+    measured = [
+        block.size if block else image_size(file) if file else None
+        for file, block in zip(image_files, blocks, strict=True)
+    ]
     known = np.array([size is not None for size in measured], bool)
     sizes = declared.copy()
     sizes[known] = np.reshape([size for size in measured if size], (-1, 2))

@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from mmrsdet.annotations.arrays import Truth
+from mmrsdet.annotations.blocks import Block, Bounds
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import all_files
 from mmrsdet.annotations.names import Classes, plain
@@ -38,6 +39,12 @@ class Reading:
     # None where the image is missing.
     image_paths: list[str | None]
     findings: list[Finding]
+    # None for an image that is its whole file.
+    blocks: list[Block | None]
+
+    @property
+    def regions(self) -> list[Bounds | None]:
+        return [block.bounds if block else None for block in self.blocks]
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Source(ABC):
     """
 
     # Of the label files.
-    SUFFIX: ClassVar[str]
+    SUFFIX: ClassVar[str | tuple[str, ...]]
     CLASSES: ClassVar[tuple[str, ...]] = ()
     ALIASES: ClassVar[Mapping[str, str]] = {}
     DEFAULT_PROTOCOL: ClassVar[str] = "60-20-20"
@@ -86,6 +93,8 @@ class Source(ABC):
         # Both by image name. An image that is known to hold no object has the label file "".
         self.label_files: dict[str, str] = {}
         self.image_files: dict[str, str] = {}
+        # The images that are only a block of their file.
+        self.blocks: dict[str, Block] = {}
         # Lists, class names and whatever else has been read or passed over.
         self.other_files: set[str] = set()
         # What `scan` has to say. Every reading repeats it.
@@ -134,7 +143,7 @@ class Source(ABC):
     @cached_property
     def twins(self) -> Twins:
         files = {name: file for name, file in self.image_files.items() if name in self.label_files}
-        return Twins(files, look=not self.keep_twins)
+        return Twins(files, {n: b.bounds for n, b in self.blocks.items()}, not self.keep_twins)
 
     @cached_property
     def partition(self) -> Partition:
@@ -239,14 +248,15 @@ class Source(ABC):
         labelled = [name for name in names if name in self.label_files]
         image_paths = [self.image_files.get(name) for name in labelled]
         label_files = [self.label_files[name] for name in labelled]
-        truth, findings = repair(self.as_written(labelled), label_files, image_paths)
+        blocks = [self.blocks.get(name) for name in labelled]
+        truth, findings = repair(self.as_written(labelled), label_files, image_paths, blocks)
         findings += (
             Finding(Fault.NO_LABELS, file)
             for name, file in self.image_files.items()
             if name not in self.label_files
         )
         findings += self.notes + self.absent(names)
-        return Reading(stamp(truth, title), labelled, image_paths, findings)
+        return Reading(stamp(truth, title), labelled, image_paths, findings, blocks)
 
     def absent(self, names: Iterable[str]) -> list[Finding]:
         return [

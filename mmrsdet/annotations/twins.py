@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from mmrsdet.annotations.blocks import Bounds
 from mmrsdet.imagery.identity import (
     Picture,
     blocks_of_ground,
@@ -17,21 +18,23 @@ _TENTHS = 10
 
 
 class Twins:
-    """`files` are by image name. With `look` False nothing is decoded, and only copies count."""
+    """`files` and `regions` are by image name. Without `look`, only identical files count."""
 
-    def __init__(self, files: Mapping[str, str], look: bool = True) -> None:
+    def __init__(self, files: Mapping[str, str], regions: Mapping[str, Bounds], look: bool) -> None:
         self._files = dict(sorted(files.items()))
+        self._regions = regions
         self._look = look
 
     @cached_property
     def _pictures(self) -> dict[str, Picture]:
-        pictures = zip(self._files, identify(list(self._files.values())), strict=True)
+        found = identify(list(self._files.values()), list(map(self._regions.get, self._files)))
+        pictures = zip(self._files, found, strict=True)
         return {name: picture for name, picture in pictures if picture}
 
     @cached_property
     def groups(self) -> list[list[str]]:
         if not self._look:
-            return identical_files(self._files)
+            return identical_files({n: f for n, f in self._files.items() if n not in self._regions})
         names = list(self._pictures)
         places = twin_groups(list(self._pictures.values()))
         return [[names[place] for place in group] for group in places]

@@ -40,6 +40,10 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="where the data has no val part, take a tenth of train, as FolderDataset does",
     )
+    parser.add_argument("--class-field", metavar="NAME", help="gis: the field that holds the class")
+    parser.add_argument(
+        "--labelled-area", metavar="FILE", help="gis: polygons, in the root, of the labelled ground"
+    )
     parser.add_argument("--negatives", action="store_true", help="nwpu: add the negative images")
     parser.add_argument(
         "--annotations",
@@ -51,7 +55,7 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
 
 def open_source(arguments: argparse.Namespace) -> "Source":
     """Also sets `arguments.kind`, where it was left to be recognised."""
-    names = ("protocol", "keep_twins", "hold_out_val", "negatives")
+    names = ("protocol", "keep_twins", "hold_out_val", "negatives", "class_field", "labelled_area")
     options: dict[str, Any] = {name: value for name in names if (value := getattr(arguments, name))}
     if files := arguments.annotations:
         by_part = defaultdict(list)

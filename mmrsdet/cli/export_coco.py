@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     truth = reading.truth
     if not arguments.keep_twins:
         # An ensemble that is fitted on this file learns from these which pictures it has seen.
-        pictures = identify([path or "" for path in reading.image_paths])
+        pictures = identify([path or "" for path in reading.image_paths], reading.regions)
         known = zip(truth.image_ids, pictures, strict=True)
         truth = replace(truth, pictures={id_: p.as_text() for id_, p in known if p and p.sketch})
     write_truth(arguments.out, truth)

@@ -115,7 +115,7 @@ class TruthDataset(ImageDataset):
         self._metainfo["classes"] = tuple(truth.classes)
         for paragraph in summarise(reading.findings, examples=3):
             print_log(f"{truth.split}: {paragraph}", "current", logging.WARNING)
-        self._image_paths = reading.image_paths
+        self._image_paths, self._blocks = reading.image_paths, reading.blocks
         present = [position for position, path in enumerate(reading.image_paths) if path]
         if not present:
             raise InputError(
@@ -144,6 +144,8 @@ class TruthDataset(ImageDataset):
         ignored = (truth.ignore[rows] | truth.crowd[rows]).tolist()
         boxes = zip(truth.xywh[rows].tolist(), truth.label[rows].tolist(), ignored, strict=True)
         width, height = truth.image_sizes[position].tolist()
+        if block := self._blocks[position]:
+            sample.update(region=block.bounds, labelled=block.labelled)
         if self.return_classes:
             sample.update(text=self._metainfo["classes"], custom_entities=True)
         return sample | {

@@ -1,6 +1,7 @@
 """Checkpoints remember their training images, so that nobody scores on them by accident."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 from mmdet.registry import HOOKS
@@ -28,10 +29,10 @@ def pixel_digest(dataset: Any) -> str:
 
 
 def refuse_training_images(dataset: Any, trained_on: Seen) -> None:
-    if not trained_on or not (labelled := _labelled(dataset)):
+    if not trained_on:
         return
-    files, boxes = zip(*labelled, strict=True)
-    seen = {file for file, hit in zip(files, trained_on.among(files, boxes), strict=True) if hit}
+    files, boxes, regions = _columns(dataset)
+    seen = list(compress(files, trained_on.among(files, boxes, regions)))
     redrawn = {
         file
         for leaf in leaves(dataset)
@@ -44,7 +45,7 @@ def refuse_training_images(dataset: Any, trained_on: Seen) -> None:
             "Its split was drawn with no search for twins; to draw it so again, set "
             "test_dataloader.dataset.keep_twins=True"
         )
-    if seen := seen | redrawn:
+    if seen := seen + sorted(redrawn.difference(seen)):
         raise InputError(
             f"the model was trained on {len(seen)} of these {len(files)} images, or on the same "
             f"pictures in other files (the first is {min(seen)}), so its score would be too "
@@ -52,11 +53,14 @@ def refuse_training_images(dataset: Any, trained_on: Seen) -> None:
         )
 
 
-def _labelled(dataset: Any) -> list[tuple[str, list[Any]]]:
-    return [
-        (record.get("img_path") or "", [item["bbox"] for item in record.get("instances", ())])
-        for record in records(dataset)
-    ]
+def _columns(dataset: Any) -> tuple[list[str], list[Any], list[Any]]:
+    """Each image's file, boxes and region."""
+    files, boxes, regions = [], [], []
+    for record in records(dataset):
+        files.append(record.get("img_path") or "")
+        boxes.append([item["bbox"] for item in record.get("instances", ())])
+        regions.append(record.get("region"))
+    return files, boxes, regions
 
 
 @HOOKS.register_module()
@@ -73,13 +77,13 @@ class TrainingImagesHook(Hook):
         # The others save no checkpoint.
         if not is_main_process():
             return
-        labelled = _labelled(runner.train_dataloader.dataset)
-        pictures = identify([file for file, _ in labelled])
+        files, boxes, regions = _columns(runner.train_dataloader.dataset)
+        pictures = identify(files, regions)
         # Images on a storage back end of mmengine's are no files of ours.
-        elsewhere = (each for each, picture in zip(labelled, pictures, strict=True) if not picture)
+        elsewhere = compress(zip(files, boxes, strict=True), (not each for each in pictures))
         self.seen |= Seen(
             (picture.as_text() for picture in pictures if picture and picture.sketch),
-            (label_digest(file, boxes) for file, boxes in elsewhere if boxes),
+            (label_digest(file, corners) for file, corners in elsewhere if corners),
         )
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:

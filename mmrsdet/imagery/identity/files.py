@@ -7,12 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import zip_longest
 
 import msgspec
+import numpy as np
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.imagery.identity import cache, sketch
+from mmrsdet.imagery.identity.ground import points_within
 from mmrsdet.imagery.identity.picture import Picture
 from mmrsdet.progress import progress_bar
 
@@ -26,17 +29,34 @@ _BATCH = 1000
 class _Entry(msgspec.Struct, array_like=True, gc=False):
     file_digest: bytes
     picture: Picture
-    is_readable: bool = True
+    # None if the file cannot be read.
+    size: tuple[int, int] | None
 
 
-def identify(files: Sequence[StrPath]) -> list[Picture | None]:
-    """The picture in each file; None where there is no such file."""
+def identify(
+    files: Sequence[StrPath], regions: Sequence[Sequence[int] | None] = ()
+) -> list[Picture | None]:
+    """The picture in each file, or in its region x1, y1, x2, y2. None if there is no such file."""
     pictures: list[Picture | None] = []
-    for file, entry in zip(files, _entries(files), strict=True):
-        copy = _ROBOFLOW_COPY.fullmatch(os.path.basename(file))
-        origin = copy[1] if copy else None
-        pictures.append(msgspec.structs.replace(entry.picture, origin=origin) if entry else None)
+    for file, entry, region in zip_longest(files, _entries(files), regions):
+        if entry and region:
+            pictures.append(_part_of(entry, region))
+        elif entry and (copy := _ROBOFLOW_COPY.fullmatch(os.path.basename(file))):
+            pictures.append(msgspec.structs.replace(entry.picture, origin=copy[1]))
+        else:
+            pictures.append(entry.picture if entry else None)
     return pictures
+
+
+def _part_of(entry: _Entry, region: Sequence[int]) -> Picture:
+    """Known by its ground alone, since the rest of its scene is another picture."""
+    x1, y1, x2, y2 = map(int, region)
+    digest = hashlib.sha256(entry.picture.digest + repr((x1, y1, x2, y2)).encode()).digest()
+    corners = None
+    if whole := entry.picture.footprint:
+        shares = np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]]) / entry.size
+        corners = tuple(points_within(whole, shares).ravel().tolist())
+    return Picture(digest[:_DIGEST_BYTES], sketch.UNDRAWN, footprint=corners)
 
 
 def digest_of_files(files: Sequence[StrPath]) -> str:
@@ -80,29 +100,31 @@ def _entries(given: Sequence[StrPath]) -> list[_Entry | None]:
                 entries[file] = entry
                 bar.update()
             # A failure to read may pass, as when memory was short.
-            read = (file for file in batch if entries[file].is_readable)
+            read = (file for file in batch if entries[file].size)
             cache.store({file: msgspec.msgpack.encode(entries[file]) for file in read}, states)
     return [entries.get(os.fspath(file)) for file in given]
 
 
 def _read(file: str, beside: list[str]) -> _Entry:
     from mmrsdet.imagery.georeference import footprint, to_wgs84
+    from mmrsdet.imagery.headers import image_size
     from mmrsdet.imagery.whole import small_grey
 
     file_digest = _digest([file, *beside])
     try:
         grey = small_grey(file, _LONGEST_SIDE)
     except InputError:
-        return _Entry(file_digest, Picture(file_digest), is_readable=False)
+        return _Entry(file_digest, Picture(file_digest), None)
+    size = image_size(file)
     if grey.min() == grey.max():
-        return _Entry(file_digest, Picture(file_digest))
+        return _Entry(file_digest, Picture(file_digest), size)
     corners = None
     # A georeference that is wrong places the image nowhere.
     with suppress(InputError):
         if (ground := footprint(file)) and (degrees := to_wgs84(*ground)) is not None:
             corners = tuple(degrees.ravel().tolist())
     pixels = hashlib.sha256(repr(grey.shape).encode() + grey.tobytes()).digest()[:_DIGEST_BYTES]
-    return _Entry(file_digest, Picture(pixels, sketch.draw(grey), footprint=corners))
+    return _Entry(file_digest, Picture(pixels, sketch.draw(grey), footprint=corners), size)
 
 
 def _digest(files: Iterable[str]) -> bytes:

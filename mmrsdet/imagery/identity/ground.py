@@ -10,6 +10,7 @@ Footprint = tuple[float, ...]
 
 # Of the smaller image. Neighbouring tiles often overlap by a pixel, through rounding.
 LEAST_SHARE = 0.02
+_ROUND_THE_GLOBE = (0, -360, 360)
 
 
 def sharing_ground(sought: Sequence[Footprint], known: Sequence[Footprint]) -> NDArray[np.intp]:
@@ -19,7 +20,7 @@ def sharing_ground(sought: Sequence[Footprint], known: Sequence[Footprint]) -> N
     others = _polygons(known)
     tree = shapely.STRtree(others)
     pairs = []
-    for shift in (0, -360, 360):
+    for shift in _ROUND_THE_GLOBE:
         ones = _polygons(sought, shift)
         near = tree.query(ones)
         first, second = ones[near[0]], others[near[1]]
@@ -27,6 +28,23 @@ def sharing_ground(sought: Sequence[Footprint], known: Sequence[Footprint]) -> N
         smaller = np.minimum(shapely.area(first), shapely.area(second))
         pairs.append(near[:, shared > LEAST_SHARE * smaller])
     return np.hstack(pairs)
+
+
+def points_within(footprint: Footprint, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Where points lie that are given as shares of an image's width and height, [n, 2]."""
+    corners = np.reshape(footprint, (4, 2)).copy()
+    corners[:, 0] = np.unwrap(corners[:, 0], period=360)
+    x, y = shares.T
+    return np.column_stack([(1 - x) * (1 - y), x * (1 - y), x * y, (1 - x) * y]) @ corners
+
+
+def lie_on(points: NDArray[np.float64], footprints: Sequence[Footprint]) -> NDArray[np.bool_]:
+    import shapely
+
+    tree, covered = shapely.STRtree(_polygons(footprints)), np.zeros(len(points), bool)
+    for shift in _ROUND_THE_GLOBE:
+        covered[tree.query(shapely.points(np.add(points, (shift, 0))), "intersects")[0]] = True
+    return covered
 
 
 def blocks_of_ground(footprints: Sequence[Footprint], count: int) -> list[list[int]]:

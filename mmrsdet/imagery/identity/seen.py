@@ -6,8 +6,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import PurePath, PureWindowsPath
 
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
 from mmrsdet.files import StrPath
 from mmrsdet.imagery.identity.files import identify
+from mmrsdet.imagery.identity.ground import lie_on, points_within
 from mmrsdet.imagery.identity.picture import Picture
 from mmrsdet.imagery.identity.twins import find_twins
 
@@ -50,15 +55,33 @@ class Seen:
             self.file_names | other.file_names,
         )
 
-    def among(self, files: Sequence[StrPath], boxes: Sequence[Corners] | None = None) -> list[bool]:
-        """Whether each file has been seen. `boxes` are the files' labels, where they are known."""
+    def among(
+        self,
+        files: Sequence[StrPath],
+        boxes: Sequence[Corners] | None = None,
+        regions: Sequence[Sequence[int] | None] = (),
+    ) -> list[bool]:
+        """Whether each file, or its region, has been seen. `boxes` are its labels, if known."""
         seen = [PureWindowsPath(os.fspath(file)).name in self.file_names for file in files]
         if boxes is not None and self.label_digests:
             for place, labelled in enumerate(zip(files, boxes, strict=True)):
                 seen[place] |= label_digest(*labelled) in self.label_digests
         if self.pictures:
-            seen = list(map(any, zip(seen, self._among(identify(files)), strict=True)))
+            seen = list(map(any, zip(seen, self._among(identify(files, regions)), strict=True)))
         return seen
+
+    def on_ground(self, file: StrPath, outlines: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Whether each outline, [n, 4, 2] in the file's pixels, lies on something that was seen."""
+        from mmrsdet.imagery.headers import image_size
+
+        (picture,) = identify([file]) if self.pictures else (None,)
+        placed = [each.footprint for each in self._known if each.footprint]
+        if not (picture and picture.footprint and placed):
+            return np.full(len(outlines), self.among([file])[0])
+        if self._among([msgspec.structs.replace(picture, footprint=None)])[0]:
+            return np.ones(len(outlines), bool)
+        shares = outlines[:, :4].mean(axis=1) / image_size(file)
+        return lie_on(points_within(picture.footprint, shares), placed)
 
     def among_pictures(self, pictures: Sequence[str]) -> list[bool]:
         """Like `among`, for pictures as text. An empty text is an unknown picture."""

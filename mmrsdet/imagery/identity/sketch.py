@@ -22,6 +22,8 @@ BYTES = CELLS // 2
 Sketches = NDArray[np.int8]
 
 _LEVELS = 7
+# Of a picture that is known in other ways. It is like nothing.
+UNDRAWN = bytes([_LEVELS << 4 | _LEVELS]) * BYTES
 # Cells left out at each edge, where unrelated images share frames and white rows.
 _RIM = 2
 # Contrast is scaled to its peak, but never so far that an eighth of a grey level would show.

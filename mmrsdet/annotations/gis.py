@@ -1,0 +1,249 @@
+"""Rasters and vector files, which pair by the ground that they cover."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from mmrsdet.annotations.blocks import Block, Corners, cut_into_blocks, ground_around, overlapping
+from mmrsdet.annotations.findings import Fault, Finding
+from mmrsdet.annotations.folders import (
+    IMAGE_SUFFIXES,
+    SEARCH_DEPTH,
+    SHEET_ENDING,
+    all_files,
+    start_of,
+)
+from mmrsdet.annotations.gis_layers import LAYER_SUFFIXES, Layer, layer_files, read_layers
+from mmrsdet.annotations.gis_placing import Frame, PlacedLayer
+from mmrsdet.annotations.names import plain
+from mmrsdet.annotations.per_image import Labels, PerImageSource
+from mmrsdet.annotations.source import Partition
+from mmrsdet.annotations.splits import part_named_in
+from mmrsdet.annotations.stratify import PARTS
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath
+
+_AREA_NAME = re.compile("(labell?ed|study)areas?|aois?")
+# Enough for a split in tenths.
+_BLOCKS_WANTED = 20
+# Many rasters this small are chips, which people label whole.
+_LONGEST_CHIP = 1024
+
+
+@dataclass
+class _Scene:
+    """What the layers say of one raster."""
+
+    frame: Frame
+    part: str | None
+    label_file: Path
+    classes: list[str] = field(default_factory=list)
+    boxes: list[Corners] = field(default_factory=lambda: [np.empty((0, 4))])
+    areas: list[shapely.Geometry] = field(default_factory=list)
+
+
+class GIS(PerImageSource):
+    """Each polygon is an object. A scene is cut into blocks of ground, which count as its images.
+
+    Args:
+        class_field: The field that holds the class. By default `class`; failing that, each layer
+            is one class.
+        labelled_area: A file of polygons, relative to the root, within which every object has
+            been labelled. By default a layer named labelled_area, study_area or aoi; failing
+            that, the ground around the labels.
+    """
+
+    SUFFIX = LAYER_SUFFIXES
+
+    def __init__(
+        self,
+        *args: Any,
+        class_field: str | None = None,
+        labelled_area: StrPath | None = None,
+        **options: Any,
+    ) -> None:
+        self.class_field = class_field
+        self.labelled_area = labelled_area
+        super().__init__(*args, **options)
+
+    @classmethod
+    def claims(cls, file: Path) -> bool:
+        try:
+            return _is_vector(file) and any(map(_holds_objects, read_layers(file)))
+        except InputError:
+            return True
+
+    def scan(self) -> None:
+        if not self.root.is_dir():
+            raise InputError(f"{self.root} is not a folder; give the one with rasters and layers")
+        files = [f for f in all_files(self.root, SEARCH_DEPTH) if not f.name.endswith(SHEET_ENDING)]
+        frames = [Frame.of(file) for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+        self._scenes: dict[tuple[Path, str | None], _Scene] = {}
+        self._part_of: dict[str, str | None] = {}
+        for layer, is_area in self._layers(files):
+            self._pair(layer, is_area, frames)
+        scenes = list(self._scenes.values())
+        if not any(scene.classes for scene in scenes):
+            reasons = "".join(f" ({note})" for note in self.notes[:1])
+            raise InputError(
+                f"no polygon in {self.root} lies on any of its {len(frames)} rasters{reasons}; put "
+                "the rasters and a GeoPackage, GeoJSON or Shapefile there, and check their CRS"
+            )
+        pixels: Counter[str | None] = Counter()
+        for scene in scenes:
+            pixels[scene.part] += math.prod(scene.frame.size)
+        for scene in scenes:
+            wanted = _BLOCKS_WANTED * math.prod(scene.frame.size) / pixels[scene.part]
+            self._add_blocks(scene, round(wanted), len(scenes) >= _BLOCKS_WANTED // 2)
+        used = set(self.image_files.values())
+        for frame in frames:
+            if str(frame.file) not in used:
+                self.image_files[self._relative(frame.file)] = str(frame.file)
+
+    def _layers(self, files: Sequence[Path]) -> list[tuple[Layer, bool]]:
+        """Each with whether it marks the labelled area."""
+        given = [self.root / self.labelled_area] if self.labelled_area else []
+        found = [
+            f for f in filter(_is_vector, files) if f.resolve() not in map(Path.resolve, given)
+        ]
+        layers = []
+        for file in found + given:
+            self.other_files.update(map(str, layer_files(file)))
+            layers += [
+                (layer, file in given or _is_area(layer))
+                for layer in read_layers(file)
+                if not (layer.is_detections and len(layer.shapes))
+                and not (given and file not in given and _is_area(layer))
+            ]
+        return layers
+
+    def _pair(self, layer: Layer, is_area: bool, frames: Sequence[Frame]) -> None:
+        placed, part = PlacedLayer(layer), self._part(layer.file)
+        if not len(placed):
+            if len(layer.shapes):
+                self.notes.append(Finding(Fault.UNUSED, str(layer), "it holds no polygon"))
+            return
+        frames = [f for f in frames if not part or self._part(f.file.parent) in (None, part)]
+        # Chips often have a layer each, and their neighbours' layers repeat its objects.
+        namesakes = [frame for frame in frames if frame.file.stem == layer.file.stem]
+        anonymous = namesakes or part_named_in(layer.name)
+        names = None if is_area else layer.classes(self.class_field)
+        names = names or ["object" if anonymous else layer.name] * len(layer.shapes)
+        found = np.zeros(len(layer.shapes), bool)
+        for frame in namesakes or frames:
+            if frame.to_pixels is None and len(namesakes or frames) > 1:
+                continue
+            try:
+                rows, shapes = placed.on(frame)
+            except InputError as error:
+                raise InputError(f"{layer} and {frame.file}: {error}; check both") from error
+            if not len(rows):
+                continue
+            found[rows] = True
+            key = frame.file, part or self._part(frame.file.parent)
+            scene = self._scenes.setdefault(key, _Scene(frame, key[1], layer.file))
+            if is_area:
+                scene.areas += list(shapely.make_valid(shapes))
+            else:
+                scene.classes += (self._known(names[row], layer, row) for row in rows)
+                scene.boxes.append(shapely.bounds(shapes))
+                scene.label_file = layer.file
+        if not found.any():
+            self.notes.append(Finding(Fault.UNUSED, str(layer), "it lies on none of the rasters"))
+        elif not is_area:
+            self.notes += (
+                Finding(Fault.NO_AREA, str(layer), f"feature {row + 1} is no polygon on a raster")
+                for row in np.flatnonzero(~found).tolist()
+            )
+
+    def _known(self, name: str, layer: Layer, row: int) -> str:
+        if self.given_classes.names and name not in self.given_classes:
+            raise InputError(f"{layer}, feature {row + 1}: {self.given_classes.unknown(name)}")
+        return name
+
+    def _add_blocks(self, scene: _Scene, wanted: int, has_many: bool) -> None:
+        size, boxes = scene.frame.size, np.concatenate(scene.boxes)
+        classes = np.array(scene.classes, object)
+        if scene.areas:
+            labelled = shapely.union_all(scene.areas)
+            inside = shapely.intersects_xy(labelled, *((boxes[:, :2] + boxes[:, 2:]) / 2).T)
+            if not inside.all():
+                detail = f"{np.count_nonzero(~inside):,} polygons lie outside the labelled area"
+                self.notes.append(Finding(Fault.UNUSED, str(scene.label_file), detail))
+            boxes, classes = boxes[inside], classes[inside]
+        elif has_many and max(size) <= _LONGEST_CHIP:
+            labelled = shapely.box(0, 0, *size)
+        else:
+            labelled = ground_around(boxes, size)
+        for block in cut_into_blocks(labelled, boxes, size, wanted):
+            name = self._relative(scene.frame.file)
+            if block != Block((0, 0, *size)):
+                name += "#xywh={},{},{},{}".format(*block.bounds[:2], *block.size)
+            if name in self._part_of:
+                raise InputError(f"{name} has labels for two parts; give each its own ground")
+            if "#xywh=" in name:
+                self.blocks[name] = block
+            self._part_of[name] = scene.part
+            self.label_files[name] = str(scene.label_file)
+            self.image_files[name] = str(scene.frame.file)
+            self._parsed[name] = _labels_of(block, boxes, classes, size)
+
+    def own_partition(self) -> Partition | None:
+        parts = defaultdict(list)
+        for name, part in self._part_of.items():
+            parts[part].append(name)
+        if len(parts.keys() - {None}) < 2:
+            return None
+        if None in parts:
+            raise InputError(
+                f"{self.root} is split by folders, but {parts[None][0]} and its labels are not in "
+                "one of train, val and test; move them into one"
+            )
+        return Partition("folders", {part: parts[part] for part in PARTS})
+
+    def parse(self, file: str) -> Labels:
+        raise AssertionError("scan reads every layer")
+
+    def expected_image(self, name: str) -> str:
+        return self.image_files[name]
+
+    def _part(self, path: Path) -> str | None:
+        return part_named_in(self._relative(path))
+
+    def _relative(self, path: Path) -> str:
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+
+def _labels_of(block: Block, boxes: Corners, classes: np.ndarray, size: tuple[int, int]) -> Labels:
+    """Of an object that a cut divides, the smaller piece is ignored."""
+    here = overlapping(boxes, block.bounds)
+    # What reaches outside the raster itself is left for `repair` to report.
+    bounds = np.array(block.bounds, float)
+    low = np.where(bounds[:2] > 0, bounds[:2], -np.inf)
+    high = np.where(bounds[2:] < size, bounds[2:], np.inf)
+    pieces = boxes[here].clip(np.tile(low, 2), np.tile(high, 2))
+    kept, whole = ((each[:, 2:] - each[:, :2]).prod(axis=1) for each in (pieces, boxes[here]))
+    corners = (pieces - np.tile(bounds[:2], 2)).ravel().tolist()
+    ignored = (2 * kept < whole).tolist()
+    return Labels(tuple(classes[here]), tuple(corners), tuple(ignored), block.size)
+
+
+def _is_vector(file: Path) -> bool:
+    if file.suffix.lower() == ".json":
+        return b'"FeatureCollection"' in start_of(file)
+    return file.suffix.lower() in LAYER_SUFFIXES
+
+
+def _is_area(layer: Layer) -> bool:
+    return any(_AREA_NAME.fullmatch(plain(name)) for name in (layer.name, layer.file.stem))
+
+
+def _holds_objects(layer: Layer) -> bool:
+    return not layer.is_detections and not _is_area(layer) and len(PlacedLayer(layer)) > 0
