@@ -16,9 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import pyogrio
+import rasterio
 import shapely
 from lxml import etree
-from rasterio import warp
+from rasterio import Affine, warp
 
 from benchmarks.scene_mosaics import UTM, mosaics, write_scene
 from mmrsdet.annotations.coco import write_truth
@@ -39,14 +40,18 @@ def write_nwpu(root: Path, folder: Path) -> None:
 
 def write_scenes(root: Path, folder: Path) -> None:
     """Each part's images as one 11-bit GeoTIFF in UTM, with polygons in degrees."""
-    for part, split in PARTS.items():
+    for number, (part, split) in enumerate(PARTS.items()):
+        # On other ground, as training leaves out any that the test part covers.
+        place = Affine.translation(20_000 * number, 0) * UTM["transform"]
         (scene,) = mosaics(root, split, per_mosaic=1000, width=14000)
         (home := folder / part).mkdir(parents=True)
         size = scene.pixels.shape[1::-1]
         write_scene(home / "scene.tif", scene.pixels * np.uint16(8), size, compress="zstd")
+        with rasterio.open(home / "scene.tif", "r+") as raster:
+            raster.transform = place
 
-        def to_degrees(pixels: np.ndarray) -> np.ndarray:
-            metres = UTM["transform"] * tuple(pixels.T)
+        def to_degrees(pixels: np.ndarray, place: Affine = place) -> np.ndarray:
+            metres = place * tuple(pixels.T)
             return np.transpose(warp.transform(UTM["crs"], "EPSG:4326", *metres))
 
         pyogrio.raw.write(

@@ -17,6 +17,7 @@ from mmrsdet.engine.leakage import refuse_training_images
 from mmrsdet.engine.length import set_length
 from mmrsdet.engine.loading import trained_detector
 from mmrsdet.engine.mistakes import check_validation, config_mistakes
+from mmrsdet.engine.other_detectors import refuse_missing_masks
 from mmrsdet.engine.outputs import protect_inputs
 from mmrsdet.engine.resuming import ResumeHook, checkpoints_in, choose_start, only_run_in
 from mmrsdet.engine.run_pictures import RunPicturesHook
@@ -42,6 +43,7 @@ def train(
     check_validation(config)
     with config_mistakes(config), mmengine_on(chosen):
         dataset = build_dataset(config, "train_dataloader")
+        refuse_missing_masks(config, dataset)
         fit_class_count(config, dataset.metainfo["classes"], "the dataset")
         fit_band_count(config, dataset.metainfo)
         set_length(config, len(dataset), epochs, minutes)

@@ -10,7 +10,7 @@ from mmrsdet.settings.tree import DATALOADERS, datasets_of, type_name
 # Places, logs and the use of the machine. Workers change the draws only as another seed would.
 _ASIDE = (
     *("work_dir", "data_root", "launcher", "env_cfg", "resume", "gpu_num_workers"),
-    *("log_level", "log_processor", "visualizer", "vis_backends"),
+    *("log_level", "log_processor", "visualizer", "vis_backends", "module_folders"),
 )
 _ASIDE_IN_LOADERS = ("num_workers", "persistent_workers", "pin_memory", "prefetch_factor")
 _ASIDE_IN_HOOKS = ("logger", "timer", "visualization")
