@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config",
         nargs="?",
-        help="a config file, a shipped one's name or mmdet::PATH (default: one chosen for --data-root)",
+        help="a config file, a shipped one's name or mmdet::PATH (default: one is chosen)",
     )
     add_run_options(parser)
     length = parser.add_mutually_exclusive_group()
