@@ -58,16 +58,17 @@ def scores(root: Path, work: Path, seed: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=500)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--bits", type=int, nargs="+", choices=(8, 16), default=[8, 16])
     arguments = parser.parse_args()
     import_plugin()
     print("| Files | Seed | mAP by `test` | mAP by `detect` |\n|---|---|---|---|")
-    for bits in (8, 16):
-        with tempfile.TemporaryDirectory() as folder:
-            write_geotiffs(root := Path(folder, "data"), arguments.scenes, deep=bits == 16)
+    with tempfile.TemporaryDirectory() as folder:
+        for bits in arguments.bits:
+            write_geotiffs(root := Path(folder, f"data{bits}"), arguments.scenes, deep=bits == 16)
             for seed in arguments.seeds:
                 with contextlib.redirect_stdout(io.StringIO()):
-                    tested, detected = scores(root, Path(folder, f"seed{seed}"), seed)
+                    tested, detected = scores(root, Path(folder, f"{bits}-{seed}"), seed)
                 print(
                     f"| {bits}-bit | {seed} | {100 * tested:.2f} | {100 * detected:.2f} |",
                     flush=True,
