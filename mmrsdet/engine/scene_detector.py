@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,6 +21,7 @@ from mmrsdet.engine.model_files import config_of, find_checkpoint
 from mmrsdet.engine.tiles import on_tiles
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.imagery.identity import Seen
 from mmrsdet.scenes.batch import Batch, Ranks, Report
 from mmrsdet.scenes.detector import TileDetector
 from mmrsdet.scenes.journal import file_state, fingerprint
@@ -90,11 +91,11 @@ def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetect
     steps = array_pipeline(model.cfg)
     is_ensemble = isinstance(model, EnsembleDetector)
     detector = on_tiles(model.test_step, steps, model.dataset_meta, tile, is_ensemble)
-    fit_images = model.fusion.ensemble.fit_images if is_ensemble else []
+    seen = getattr(model, "training_images", Seen())
     return replace(
         detector,
         fingerprint=_fingerprint(model, steps),
-        fit_files=frozenset(PureWindowsPath(image.file_name).name for image in fit_images),
+        seen=seen | model.fusion.seen if is_ensemble else seen,
         files=config_files(model.cfg) | (model.member_files if is_ensemble else set()),
     )
 

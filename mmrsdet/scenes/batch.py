@@ -149,6 +149,11 @@ class Batch:
             boxes, polygons = self.areas.holding(scene.outlines, scene.crs)
             firsts = polygons[np.unique(boxes, return_index=True)[1]]
             notes["within"] = np.array(self.areas.names, object)[firsts]
+        if detector.seen and len(scene.detections) and self.suffix != COCO_SUFFIX:
+            # Scoring refuses features that carry this mark.
+            seen = detector.seen.on_ground(scene.source, scene.detections.shapes.outlines)
+            if seen.any():
+                notes["fitted_on"] = np.where(seen, np.array(Path(scene.source).name, object), None)
         return replace(scene, notes=notes)
 
     def _report(

@@ -22,13 +22,20 @@ class CocoWriter:
     def __init__(self, scenes: list[Path], detector: TileDetector, truth: StrPath | None) -> None:
         classes = detector.classes
         category_ids: Sequence[Id]
+        self.seen, self.boxes = detector.seen, None
         if truth is None:
             image_ids, category_ids = _ids_from_names(scenes), range(1, len(classes) + 1)
         else:
             known = read_truth(truth)
             labels = labels_in(known, classes, str(truth)).tolist()
             category_ids = [known.category_ids[label] for label in labels]
-            image_ids = [known.image_ids[row] for row in _rows_in(known, scenes, truth)]
+            rows = _rows_in(known, scenes, truth)
+            image_ids = [known.image_ids[row] for row in rows]
+            # A checkpoint of version 1 knows its training images by their names and boxes.
+            order = np.argsort(known.image, kind="stable")
+            starts = np.searchsorted(known.image[order], np.arange(1, len(known.image_ids)))
+            by_image = np.split(known.corners[order], starts)
+            self.boxes = [by_image[row].tolist() for row in rows]
         self.ids = replace(
             catalogue([], []),
             image_ids=list(image_ids),
@@ -36,16 +43,15 @@ class CocoWriter:
             classes=list(classes),
         )
         self.sources = list(map(str, scenes))
-        # Scoring refuses results that carry this mark.
-        self.marks = {
-            n: scene.name for n, scene in enumerate(scenes) if scene.name in detector.fit_files
-        }
 
     def __call__(self, path: Path, scenes: Sequence[SceneDetections]) -> None:
         numbers = {source: number for number, source in enumerate(self.sources)}
         images = np.repeat([numbers[s.source] for s in scenes], [len(s.detections) for s in scenes])
         found = Detections.join([scene.detections for scene in scenes])
-        found = replace(found, image=images.astype(np.int32), fitted_on=self.marks)
+        # Scoring refuses results that carry this mark.
+        seen = np.flatnonzero(self.seen.among(self.sources, self.boxes)).tolist()
+        marks = {number: Path(self.sources[number]).name for number in seen}
+        found = replace(found, image=images.astype(np.int32), fitted_on=marks)
         path.write_bytes(encode_results(found, self.ids, self.sources))
 
 

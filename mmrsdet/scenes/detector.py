@@ -1,7 +1,7 @@
 """What scene detection needs from a model."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.geometry import Upright
 from mmrsdet.imagery.colours import Pixels
+from mmrsdet.imagery.identity import Seen
 from mmrsdet.imagery.rendering import ImageKind
 
 
@@ -50,8 +51,8 @@ class TileDetector:
     scale: float = 1.0
     # Changes with the weights and the config, so that a batch never resumes with another model.
     fingerprint: str = ""
-    # The names of the image files that an ensemble was fitted on.
-    fit_files: frozenset[str] = frozenset()
+    # The pictures that it was trained or fitted on.
+    seen: Seen = field(default_factory=Seen)
     # The bands and stretch of its training images.
     image_kinds: tuple[ImageKind, ...] = ()
     # Metres to a pixel of its training images, along x and y, where they were georeferenced.

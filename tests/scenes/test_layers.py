@@ -17,12 +17,20 @@ from rasterio.rpc import RPC
 
 from mmrsdet.errors import InputError
 from mmrsdet.imagery.georeference import metres_per_pixel
+from mmrsdet.imagery.identity import Seen, identify, label_digest
 from mmrsdet.scenes.batch import Batch
 from mmrsdet.scenes.detector import Found
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import detect_scene
 from mmrsdet.scoring import evaluate
-from tests.scenes.painted import UTM, assert_same_boxes, paint, painted_detector, write_raster
+from tests.scenes.painted import (
+    CLASSES,
+    UTM,
+    assert_same_boxes,
+    paint,
+    painted_detector,
+    write_raster,
+)
 
 BOXES = [(10, 20, 30, 50), (110, 90, 150, 140)]
 IMAGE = paint((260, 200), BOXES, [0, 2])
@@ -209,11 +217,57 @@ def test_coco_results_take_their_ids_from_the_truth(tmp_path):
 
 
 def test_an_ensemble_cannot_be_scored_on_a_scene_that_it_was_fitted_on(tmp_path):
-    detector = painted_detector(fit_files=frozenset({"007.png"}))
+    detector = painted_detector(seen=Seen(file_names=["007.png"]))
     out = run([write_raster(tmp_path / "007.png", IMAGE, "PNG")], tmp_path / "out.json", detector)
     categories = [{"id": id_} for id_ in (1, 2, 3)]
     with pytest.raises(InputError, match="were used to fit or train"):
         evaluate(dict(images=[{"id": 7, "file_name": "007.png"}], categories=categories), out)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_results_on_a_training_picture_cannot_be_scored(tmp_path, version):
+    trained_on = write_raster(tmp_path / "train" / "a.png", IMAGE, "PNG")
+    seen = Seen(label_digests=[label_digest(trained_on, BOXES)])
+    if version == 2:
+        seen = Seen(picture.as_text() for picture in identify([trained_on]))
+    name = "a.png" if version == 1 else "renamed.tif"
+    write_raster(tmp_path / "test" / name, IMAGE, "PNG" if version == 1 else "GTiff")
+    write_raster(tmp_path / "test" / "b.png", paint((99, 99), BOXES[:1]), "PNG")
+    images = [{"id": 1, "file_name": "b.png"}, {"id": 2, "file_name": name}]
+    labels = dict(images=images, categories=[{"id": n, "name": c} for n, c in enumerate(CLASSES)])
+    labels["annotations"] = [
+        {"image_id": 2, "category_id": 0, "bbox": [x1, y1, x2 - x1, y2 - y1]}
+        for x1, y1, x2, y2 in BOXES
+    ]
+    (truth := tmp_path / "truth.json").write_text(json.dumps(labels))
+    out = run(tmp_path / "test", tmp_path / "out.json", painted_detector(seen=seen), truth=truth)
+    assert {(r["image_id"], r.get("fitted_on")) for r in json.loads(out.read_text())} == {
+        (1, None),
+        (2, name),
+    }
+    with pytest.raises(InputError, match="were used to fit or train"):
+        evaluate(truth, out)
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".csv"])
+def test_only_features_on_ground_that_was_trained_on_are_marked(tmp_path, suffix):
+    chip = write_raster(tmp_path / "chip.tif", IMAGE[:80, :80], **UTM)
+    detector = painted_detector(seen=Seen(picture.as_text() for picture in identify([chip])))
+    scene = write_raster(tmp_path / "scene.tif", IMAGE, **UTM)
+    fields = read_layer(run([scene], tmp_path / f"out{suffix}", detector))[2]
+    marks = dict(zip(fields["class"], fields["fitted_on"], strict=True))
+    assert (marks["red"], marks["blue"] or None) == ("scene.tif", None)
+
+
+def test_a_class_is_not_taken_for_roboflows_dummy_of_the_same_name(tmp_path):
+    scene = write_raster(tmp_path / "a.png", paint((99, 99), BOXES[:1]), "PNG")
+    categories = [{"id": n, "name": name} for n, name in enumerate(("red", "Blue", "green", "Red"))]
+    boxes = [{"image_id": 0, "category_id": 3, "bbox": [10, 20, 20, 30]}]
+    labels = dict(
+        images=[{"id": 0, "file_name": "a.png"}], categories=categories, annotations=boxes
+    )
+    (truth := tmp_path / "truth.json").write_text(json.dumps(labels))
+    assert evaluate(truth, run([scene], tmp_path / "out.json", truth=truth)).metrics["iou/mAP"] == 1
 
 
 @pytest.mark.parametrize(
