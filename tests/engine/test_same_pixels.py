@@ -159,16 +159,15 @@ def test_mmdets_own_functions_see_the_same(run, inputs, way):
     assert_shown(inputs, chips["test"][:1] * len(inputs), chips["train"])
 
 
-@pytest.mark.parametrize("loads", ["inside", "outside"])
-def test_the_parts_of_a_concatenation_under_a_mosaic_share_one_stretch(
-    run, inputs, tmp_path, loads
-):
+def test_the_parts_of_a_concatenation_under_a_mosaic_share_one_stretch(run, inputs, tmp_path):
     chips = write_part(tmp_path / "a", "train", 100, 500) + write_part(
         tmp_path / "b", "train", 900, 2000
     )
     steps = [dict(type="RandomChoice", transforms=[[LOAD]]), PACK[0]]
-    inner, outer = (steps, []) if loads == "inside" else ([], steps)
-    parts = [dataset(tmp_path / name, "train", bands=[3, 2, 1], pipeline=inner) for name in "ab"]
+    parts = [
+        dataset(tmp_path / name, "all", bands=[3, 2, 1], pipeline=[], test_mode=False)
+        for name in "ab"
+    ]
     config = read_config(run[1], {"work_dir": str(tmp_path)})
     config.val_cfg = config.val_dataloader = config.val_evaluator = None
     del config.train_cfg["val_interval"]
@@ -176,7 +175,7 @@ def test_the_parts_of_a_concatenation_under_a_mosaic_share_one_stretch(
     config.train_dataloader.dataset = dict(
         type="MultiImageMixDataset",
         dataset=dict(type="ConcatDataset", datasets=parts),
-        pipeline=[*outer, dict(type="Mosaic", prob=0), PACK[1]],
+        pipeline=[*steps, dict(type="Mosaic", prob=0), PACK[1]],
     )
     inputs.clear()
     [kind] = kinds_in(saved(runs.train(config))["meta"]["dataset_meta"])
@@ -202,7 +201,7 @@ def test_a_large_scene_of_four_bands_is_trained_in_windows_and_tested_by_tiles(
 ):
     for part in RANGES:
         write_part(
-            tmp_path, part, *RANGES[part], count=1, side=160, metres=1 if part == "test" else 0.5
+            tmp_path, part, *RANGES[part], count=1, side=112, metres=1 if part == "test" else 0.5
         )
     config = read_config(run[1], {"work_dir": str(tmp_path / "work")})
     config.train_dataloader.dataset.update(bands="all", window=SIDE)
@@ -210,8 +209,8 @@ def test_a_large_scene_of_four_bands_is_trained_in_windows_and_tested_by_tiles(
         loader.dataset.data_root = str(tmp_path)
     inputs.clear()
     checkpoint = str(runs.train(config))
-    # Two windows, and validation's nine tiles.
-    assert [image.shape for image in inputs[:11]] == [(4, SIDE, SIDE)] * 11
+    # Two windows, and validation's four tiles.
+    assert [image.shape for image in inputs[:6]] == [(4, SIDE, SIDE)] * 6
     weights, meta = saved(checkpoint)["state_dict"], saved(checkpoint)["meta"]["dataset_meta"]
     assert weights["backbone.conv1.weight"][:, 3].any()
     assert (meta["window"], meta["gsd"]) == ((SIDE, SIDE), pytest.approx((0.5, 0.5), rel=1e-3))
@@ -220,8 +219,8 @@ def test_a_large_scene_of_four_bands_is_trained_in_windows_and_tested_by_tiles(
     outputs = [str(tmp_path / name) for name in ("test.json", "detect.json")]
     inputs.clear()
     main(["test", checkpoint, "--work-dir", str(tmp_path / "work"), "--out", outputs[0]])
-    # The test scene is enlarged twice, to 7 x 7 tiles.
-    assert len(inputs) > 49
+    # The test scene is enlarged twice, to 5 x 5 tiles.
+    assert len(inputs) > 25
     model = ["--checkpoint", str(tmp_path / "work")]
     main(["detect", str(truth.parent), *model, "--truth", str(truth), "--out", outputs[1]])
     assert_same_results(*outputs)

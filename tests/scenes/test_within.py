@@ -69,16 +69,15 @@ def test_layers_that_cannot_serve(tmp_path, scene):
 
     (tmp_path / "bad.gpkg").write_text("no")
     for layer, message in [
-        (tmp_path / "absent.gpkg", "is none"),
-        (tmp_path / "bad.gpkg", "cannot be read"),
+        (tmp_path / "absent.gpkg", "is no layer"),
+        (tmp_path / "bad.gpkg", "save it again"),
         (write_areas(tmp_path / "points.gpkg", shapes=[shapely.Point(1, 1)]), "holds no polygon"),
     ]:
         with pytest.raises(InputError, match=message):
             run(layer)
-    assert (
-        "nowhere.gpkg has no CRS"
-        in run(write_areas(tmp_path / "nowhere.gpkg", None)).failures[scene]
-    )
+    assert sum(run(write_areas(tmp_path / "nowhere.gpkg", None)).counts.values()) == 3
+    write_raster(scene, paint((99, 99), []))
+    assert "it has no CRS" in run(write_areas(tmp_path / "placed.gpkg")).failures[scene]
     with pytest.raises(InputError, match="is one of the inputs"):
         run(write_areas(tmp_path / "areas.gpkg"), "areas.gpkg")
 
