@@ -1,4 +1,4 @@
-"""Time of fusion beside ensemble-boxes' WBF, on three simulated detectors.
+"""CPU time of fusion beside ensemble-boxes' WBF, on three simulated detectors.
 
 python benchmarks/ensemble_speed.py
 """
@@ -7,6 +7,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -73,7 +74,7 @@ def simulate(
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
     work()
-    return median(timeit.repeat(work, number=1, repeat=repeats))
+    return median(timeit.repeat(work, timer=time.process_time, number=1, repeat=repeats))
 
 
 def one_image(boxes: int, rules: dict[str, Ensemble]) -> None:
@@ -97,6 +98,11 @@ def one_scene(rules: dict[str, Ensemble]) -> None:
     print(f"\nPeak memory of this process so far: {peak / 1e6:.0f} MB")
 
 
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def whole_command(images: int) -> None:
     """Each side is a fresh process, from files to a file, and they take turns."""
     truth, models = simulate(images, 100, 800)
@@ -112,7 +118,10 @@ def whole_command(images: int) -> None:
             partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
             for words in (peer, ours)
         ]
-        turns = [[timeit.timeit(launch, number=1) for launch in launches] for _ in range(3)]
+        turns = [
+            [timeit.timeit(launch, timer=children_cpu, number=1) for launch in launches]
+            for _ in range(3)
+        ]
     theirs, own = np.median(turns, axis=0)
     print(f"| {images:,} images | {theirs:.2f} s | {own:.2f} s ({theirs / own:.1f}x) |")
 
@@ -124,7 +133,7 @@ def main() -> None:
         one_image(boxes, rules)
     one_scene(rules)
     print("\n| The whole command | ensemble-boxes | ensemble apply |\n|---|---|---|")
-    for images in (50, 500, 5000):
+    for images in (50, 500):
         whole_command(images)
 
 

@@ -8,7 +8,9 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import repeat
+from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 import msgspec
@@ -20,6 +22,7 @@ from mmrsdet.annotations.arrays import Boxes, Detections, Id, Truth
 from mmrsdet.annotations.coco_entries import (
     Annotation,
     Columns,
+    IdColumn,
     Result,
     Text,
     WrittenId,
@@ -153,7 +156,9 @@ def read_results(
         raise InputError(
             f"{columns.where} 0 names its image by file, but two of the truth's images share a name"
         )
-    image = columns.images.positions(known, "image_id", columns.where, skip_unknown_images)
+    image = _with_truths_ids(columns.images, truth).positions(
+        known, "image_id", columns.where, skip_unknown_images
+    )
     marks = zip(image[list(columns.marked)].tolist(), columns.marked.values(), strict=True)
     detections = Detections(
         image=image,
@@ -262,6 +267,18 @@ def _obbs(boxes: Boxes) -> Iterable[Any]:
     return (
         repeat(None) if boxes.oriented is None else as_rectangles(boxes.oriented).numbers.tolist()
     )
+
+
+def _with_truths_ids(images: IdColumn, truth: Truth) -> IdColumn:
+    """`detect` makes up ids unless it is given the truth, but it names each image's file."""
+    if not images.names:
+        return images
+    stems = [PureWindowsPath(file).stem for file in truth.image_files]
+    namesakes = Counter(stems)
+    ids = {s: id_ for s, id_ in zip(stems, truth.image_ids, strict=True) if namesakes[s] == 1}
+    named = {code: PureWindowsPath(file).stem for code, file in images.names.items()}
+    distinct = [ids.get(named.get(code) or "/", id_) for code, id_ in enumerate(images.distinct)]
+    return replace(images, distinct=distinct)
 
 
 def _labels(columns: Columns, truth: Truth) -> NDArray[np.int32]:

@@ -305,6 +305,7 @@ def _fill(where: str, kind: Any, batches: Iterable[list[Any]], most: int) -> Col
     image, category = np.empty(most, np.int32), np.empty(most, np.int32)
     xywh, value = np.empty((most, 4)), np.empty(most)
     obb = None
+    sources: dict[int, Any] = {}
     marked: dict[int, Any] = {}
     rows = 0
     for batch in batches:
@@ -319,12 +320,15 @@ def _fill(where: str, kind: Any, batches: Iterable[list[Any]], most: int) -> Col
         if obb is not None:
             obb[these] = _table([entry.obb or _NO_OBB for entry in batch], 5)
         marked |= kind.marked(batch, rows)
+        if batch and getattr(batch[0], "source", None):
+            sources |= {images[entry.image_id]: entry.source for entry in batch}
         rows += len(batch)
     ids = [plain_id(key[0] if isinstance(key, tuple) else key) for key in categories]
+    files = {code: file for code, file in sources.items() if isinstance(file, str)}
     names = {code: key[1] for key, code in categories.items() if isinstance(key, tuple)}
     return Columns(
         where,
-        IdColumn(list(map(plain_id, images)), image[:rows]),
+        IdColumn(list(map(plain_id, images)), image[:rows], files),
         IdColumn(ids, category[:rows], names),
         xywh[:rows],
         value[:rows],

@@ -4,12 +4,14 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from mmrsdet.annotations.arrays import Detections, Truth, shape_columns
 from mmrsdet.annotations.coco_entries import Columns, IdColumn, Result
+from mmrsdet.annotations.folders import start_of
 from mmrsdet.annotations.names import Classes
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path, read_limited, refuse_larger
@@ -25,6 +27,7 @@ CLASSES = (
 )
 # Of a label file, and of all results together: some 3 million detections.
 MAX_MIB = 256
+_LABEL = re.compile(rb"^(?:[-.\d]+[ \t]+){8}[^-.\d\s]", re.MULTILINE)
 _TASK1 = re.compile(r"Task1_(.+)\.txt", re.IGNORECASE)
 # Lists the images that the model has seen, for which Task1 files have no place.
 _MARKS = "fitted_on.txt"
@@ -32,6 +35,12 @@ _MARKS = "fitted_on.txt"
 
 def is_dota(path: StrPath) -> bool:
     return Path(path).is_dir() or Path(path).suffix.lower() == ".zip"
+
+
+def holds_labels(folder: StrPath) -> bool:
+    """Whether the folder is DOTA's `labelTxt`, or holds it."""
+    starts = map(start_of, islice(Path(folder).glob("*.txt"), 50))
+    return Path(folder, "labelTxt").is_dir() or any(map(_LABEL.search, starts))
 
 
 def files_in(path: StrPath) -> list[Path]:

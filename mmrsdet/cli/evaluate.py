@@ -1,34 +1,33 @@
 """`mmrsdet evaluate`: score COCO results files, compare them and draw them."""
 
 import argparse
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mmrsdet.cli.process import without_collection
+from mmrsdet.cli.scored_inputs import add_truth_arguments, read_inputs
 from mmrsdet.errors import InputError
 from mmrsdet.files import refuse_overwriting, write_atomically
 
 if TYPE_CHECKING:
-    from mmrsdet.annotations.arrays import Detections, Truth
+    from mmrsdet.annotations.arrays import Truth
 
-_BYTES_WORTH_A_PROCESS = 20_000_000
 _MOST_RESAMPLES = 100_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "truth", type=Path, metavar="TRUTH", help="COCO JSON, or a folder of DOTA label files"
+        "truth",
+        type=Path,
+        metavar="TRUTH",
+        help="COCO JSON, a GIS layer, or a dataset's folder",
     )
     parser.add_argument(
         "results",
         nargs="+",
         metavar="[NAME=]RESULTS",
-        help="COCO JSON, or a folder or zip of Task1 files; each is compared with the first",
+        help="COCO JSON, a GIS layer, or a folder or zip of Task1 files; each is compared with the first",
     )
     parser.add_argument(
         "--max-dets",
@@ -47,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="score on images that the model was trained or fitted on",
     )
+    add_truth_arguments(parser)
     table = parser.add_argument_group("table")
     table.add_argument("--format", choices=["text", "markdown", "csv", "latex"], default="text")
     table.add_argument(
@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
     files = _name_files(arguments.results)
     _check(arguments)
     with without_collection():
-        truth, models = _read_while_numba_starts(arguments, files)
+        truth, models, inputs = read_inputs(arguments, files)
 
     from mmrsdet.scoring import compare, report
 
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
         from mmrsdet.scoring.pictures import choose_images, save_pictures
 
         images = choose_images(truth, arguments.images, arguments.draw)
-    _protect_inputs(arguments, files, truth, images)
+    refuse_overwriting(_outputs(arguments, files, truth, images), inputs)
     comparison = compare(
         truth,
         models,
@@ -138,13 +138,10 @@ def _check(arguments: argparse.Namespace) -> None:
         raise InputError(f"Give --resamples from 0 to {_MOST_RESAMPLES}, and --seed from 0.")
 
 
-def _protect_inputs(
+def _outputs(
     arguments: argparse.Namespace, files: dict[str, Path], truth: "Truth", drawn: dict[int, Path]
-) -> None:
-    from mmrsdet.annotations.dota_text import files_in
-
+) -> list[Path | None]:
     outputs = [arguments.out]
-    inputs = [file for source in (arguments.truth, *files.values()) for file in files_in(source)]
     if arguments.plots:
         from mmrsdet.scoring.figures import figure_paths
 
@@ -153,32 +150,4 @@ def _protect_inputs(
         from mmrsdet.scoring.pictures import picture_paths
 
         outputs += picture_paths(truth, files, drawn, arguments.plots / "images")
-        inputs += [arguments.images / file.replace("\\", "/") for file in truth.image_files]
-    refuse_overwriting(outputs, inputs)
-
-
-def _read_while_numba_starts(
-    arguments: argparse.Namespace, files: dict[str, Path]
-) -> tuple["Truth", dict[str, "Detections"]]:
-    """Both are slow and hold the GIL, so large results are parsed in other processes."""
-    from mmrsdet.annotations.coco import read_result_columns, read_results, read_truth
-
-    with ExitStack() as stack:
-        columns: Iterator[Any] = map(read_result_columns, files.values())
-        if sum(path.stat().st_size for path in files.values()) >= _BYTES_WORTH_A_PROCESS:
-            from concurrent.futures import ProcessPoolExecutor
-
-            processes = ProcessPoolExecutor(min(len(files), os.cpu_count() or 1))
-            columns = stack.enter_context(processes).map(read_result_columns, files.values())
-        truth = read_truth(arguments.truth)
-        truth = replace(truth, split=truth.split or arguments.truth.name)
-
-        from mmrsdet.scoring import evaluate
-
-        # Scoring one box loads every kernel.
-        box = {"image_id": 0, "category_id": 0, "bbox": [0, 0, 1, 1], "score": 1}
-        evaluate({"images": [{"id": 0}], "categories": [{"id": 0}], "annotations": [box]}, [box])
-        return truth, {
-            name: read_results(read, truth, skip_unknown_images=arguments.skip_unknown_images)
-            for name, read in zip(files, columns, strict=True)
-        }
+    return outputs

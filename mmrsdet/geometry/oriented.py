@@ -34,10 +34,7 @@ class _AtAnyAngle(Shapes):
         """With the axes of the largest member."""
         angle = self.angle[_leaders(group, self.area)]
         points = into_axes(self.outlines, angle[group])
-        low, high = np.full((2, len(angle), 2), np.inf) * [[[1]], [[-1]]]
-        np.minimum.at(low, group, points.min(axis=1))
-        np.maximum.at(high, group, points.max(axis=1))
-        return self.around(_rectangles(low, high, angle).outlines)
+        return self.around(rectangles_along(points, group, angle).outlines)
 
     @abstractmethod
     def _written_like(self: AnyAngle, other: AnyAngle) -> Floats:
@@ -134,6 +131,14 @@ class Quadrilaterals(_AtAnyAngle):
 def as_rectangles(shapes: Shapes) -> Oriented:
     """The smallest rectangle around each box."""
     return shapes if isinstance(shapes, Oriented) else Oriented.around(shapes.outlines)
+
+
+def rectangles_along(points: Floats, group: Rows, angle: Floats) -> Oriented:
+    """Around each group's (N, K, 2) points, which are measured along that group's angle."""
+    low, high = np.full((len(angle), 2), np.inf), np.full((len(angle), 2), -np.inf)
+    np.minimum.at(low, group, points.min(axis=1))
+    np.maximum.at(high, group, points.max(axis=1))
+    return _rectangles(low, high, angle)
 
 
 def _rectangles(low: Floats, high: Floats, angle: Floats) -> Oriented:

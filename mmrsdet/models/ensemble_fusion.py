@@ -108,7 +108,8 @@ class WeightedBoxEnsemble:
         output.pred_instances = to_instances(fused, output.pred_instances.scores.device)
         # GIoUMetric refuses to score an image with this mark.
         path = output.get("img_path") or ""
-        if output.get("img_id") in self._nameless_fit_ids or (path and self.seen.among([path])[0]):
+        is_seen = path and self.seen.among([path], regions=[output.get("region")])[0]
+        if output.get("img_id") in self._nameless_fit_ids or is_seen:
             output.set_metainfo({"fitted_on": PureWindowsPath(path).name})
         return output
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from mmrsdet.cli import evaluate, main
+from mmrsdet.cli import main, scored_inputs
 from mmrsdet.drawing import BLUE, GREEN, RED
+from mmrsdet.synthetic import write_scenes
 from tests.scoring.cases import make_results, make_truth
 
 BOX, OTHER = (10, 10, 10, 10), (40, 10, 10, 10)
@@ -34,7 +35,7 @@ def run(line):
 
 @pytest.mark.parametrize("threshold", [0, 10**9], ids=["second process", "one process"])
 def test_one_file(threshold, capsys, monkeypatch):
-    monkeypatch.setattr(evaluate, "_BYTES_WORTH_A_PROCESS", threshold)
+    monkeypatch.setattr(scored_inputs, "_BYTES_WORTH_A_PROCESS", threshold)
     run("weak/r.json --max-dets 100 --out report.json")
     report = json.loads(Path("report.json").read_text())
     assert [report["iou/mAP"], report["giou/AP75"]] == pytest.approx([21 / 101] * 2)
@@ -95,6 +96,25 @@ def test_no_output_replaces_an_input(output, source):
     with pytest.raises(SystemExit, match="one of the inputs"):
         run("good/r.json --plots p --images . --draw 0 --out p/report.json")
     assert len([path for path in Path("p").rglob("*") if path.is_file()]) == 1
+
+
+def test_a_datasets_folder_is_a_truth_and_detects_results_go_by_their_files():
+    write_scenes(Path("data"), 10, size=96)
+    main(["export-coco", "nwpu", "data", "--split", "test", "--out", "test.json"])
+    truth = json.loads(Path("test.json").read_text())
+    files = {image["id"]: image["file_name"] for image in truth["images"]}
+    results = [
+        box | {"score": 1, "image_id": -box["image_id"], "source": files[box["image_id"]]}
+        for box in truth["annotations"]
+    ]
+    Path("r.json").write_text(json.dumps(results))
+    main(["evaluate", "data", "r.json", "--out", "report.json"])
+    report = json.loads(Path("report.json").read_text())
+    assert (report["iou/mAP"], report["fingerprint"]) == (1, truth["info"]["fingerprint"])
+    with pytest.raises(SystemExit, match="see --split"):
+        main(["evaluate", "data", "r.json", "--split", "train"])
+    with pytest.raises(SystemExit, match="one of the inputs"):
+        main(["evaluate", "data", "r.json", "--out", "data/ground truth/001.txt"])
 
 
 def test_the_command_imports_no_torch():

@@ -1,0 +1,74 @@
+"""Features of GIS layers on one plane, and how a scene's pixels lie on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio.crs import CRS
+
+from mmrsdet.annotations.gis_layers import Layer, reprojected
+from mmrsdet.errors import InputError
+from mmrsdet.geometry import Oriented
+from mmrsdet.geometry.oriented import rectangles_along
+from mmrsdet.geometry.shapes import Floats, into_axes
+
+Features = NDArray[np.object_]
+
+# A scene's upright boxes stay this close to one direction, however far they are reprojected.
+_ALIGNED = np.radians(2)
+_MOST = 0.9
+
+
+class Grid(NamedTuple):
+    """A scene's pixels. What the layer does not tell is north up, and a pixel a unit."""
+
+    angle: float = 0.0
+    pixel: float = 1.0
+    has_oriented_boxes: bool = False
+
+
+def on_one_plane(layers: Sequence[Layer]) -> list[Layer]:
+    """Stereographic around the first feature, which keeps angles and has no seam nearby."""
+    placed = [layer for layer in layers if layer.crs is not None]
+    if not placed:
+        return list(layers)
+    if len(placed) < len(layers):
+        unplaced = next(layer for layer in layers if layer.crs is None)
+        raise InputError(f"{unplaced} has no CRS, but {placed[0]} has; assign its CRS in your GIS")
+    first = shapely.centroid(placed[0].shapes[:1])
+    ((longitude, latitude),) = shapely.get_coordinates(
+        reprojected(first, placed[0].crs, CRS.from_epsg(4326))
+    )
+    plane = CRS.from_string(f"+proj=stere +lat_0={latitude} +lon_0={longitude} +datum=WGS84")
+    return [replace(each, shapes=reprojected(each.shapes, each.crs, plane)) for each in layers]
+
+
+def grid_of(boxes: Features, pixel_areas: Floats) -> Grid:
+    """From a scene's detections, and their areas in pixels (NaN where unknown)."""
+    rectangles, areas = smallest_rectangles(boxes), shapely.area(boxes)
+    if np.mean(areas >= 0.98 * rectangles.area) < _MOST:
+        return Grid()
+    # Directions a quarter turn apart are the same to a box, hence the 4.
+    turns = np.exp(4j * rectangles.angle)
+    angle = float(np.angle(turns @ np.sqrt(areas))) / 4
+    if np.mean(abs(np.angle(turns * np.exp(-4j * angle))) < 4 * _ALIGNED) < _MOST:
+        return Grid(has_oriented_boxes=True)
+    known = pixel_areas > 0
+    pixel = np.sqrt(np.median(areas[known] / pixel_areas[known])) if known.any() else 1
+    return Grid(angle, float(pixel))
+
+
+def boxes_along(features: Features, angle: Floats) -> Oriented:
+    """The box around each feature, with its axes at these angles."""
+    points, row = shapely.get_coordinates(features, return_index=True)
+    return rectangles_along(into_axes(points[:, None], angle[row]), row, angle)
+
+
+def smallest_rectangles(features: Features) -> Oriented:
+    points, row = shapely.get_coordinates(shapely.oriented_envelope(features), return_index=True)
+    first = np.searchsorted(row, np.arange(len(features)))
+    across, down = (points[first + 1] - points[first]).T
+    return boxes_along(features, np.arctan2(down, across))
