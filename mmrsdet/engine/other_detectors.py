@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from mmdet.registry import DATASETS
 from mmengine.config import Config
 
@@ -130,6 +131,8 @@ def _suit_one_machine(config: Config) -> None:
         loader["persistent_workers"] = bool(
             loader["num_workers"] and loader.get("persistent_workers")
         )
+        if not torch.cuda.is_available():
+            loader.pop("pin_memory", None)
     # The linear rule is SGD's, and RTMDet's config names a base batch that it was not trained at.
     is_sgd = type_name(config.optim_wrapper.get("optimizer") or {}) == "SGD"
     if is_sgd and "base_batch_size" in (config.get("auto_scale_lr") or {}):
