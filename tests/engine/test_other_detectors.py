@@ -9,8 +9,6 @@ import pytest
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.cli import main
 from mmrsdet.engine.config import SHIPPED_CONFIGS, read_config, set_data_root
-from mmrsdet.engine.other_detectors import refuse_missing_masks
-from mmrsdet.engine.runs import build_dataset
 from mmrsdet.errors import InputError
 from mmrsdet.settings.tree import DATALOADERS, datasets_of, sections
 from tests.runs import CONFIG, saved
@@ -138,11 +136,10 @@ def test_data_in_cocos_own_layout_keeps_mmdets_dataset_and_gets_its_classes(own_
     assert config.val_evaluator.ann_file == str(tmp_path / "annotations/instances_val2017.json")
 
 
-def test_a_mask_model_given_only_boxes_is_refused(own_data):
-    config = read_config(MASK_RCNN)
-    set_data_root(config, own_data)
-    with pytest.raises(InputError, match="mask model, but its dataset gives only boxes"):
-        refuse_missing_masks(config, build_dataset(config, "train_dataloader"))
+def test_a_mask_model_given_only_boxes_is_refused(own_data, tmp_path):
+    config = written(tmp_path, MASK_RCNN, "model = dict(backbone=dict(init_cfg=None))")
+    with pytest.raises(SystemExit, match="mask model, but its dataset gives only boxes"):
+        main(["train", config, "--data-root", str(own_data), "--work-dir", str(tmp_path / "run")])
 
 
 @pytest.mark.parametrize(

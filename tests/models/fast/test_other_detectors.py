@@ -91,7 +91,9 @@ class Probe:
         return super().forward(inputs)
 
 
-@pytest.mark.parametrize("path", ["backbone.layer2.0.conv2", "backbone.layer4.1.bn1", "neck", "bbox_head"])
+@pytest.mark.parametrize(
+    "path", ["backbone.layer2.0.conv2", "backbone.layer4.1.bn1", "neck", "bbox_head"]
+)
 def test_what_is_unknown_gets_stocks_types_and_layout(path):
     stock = stock_detector(RETINANET).eval()
     part = stock.get_submodule(path)
