@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "results",
         nargs="+",
         metavar="[NAME=]RESULTS",
-        help="COCO JSON, a GIS layer, or a folder or zip of Task1 files; each is compared with the first",
+        help="results of the truth's kind; each is compared with the first",
     )
     parser.add_argument(
         "--max-dets",

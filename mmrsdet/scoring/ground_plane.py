@@ -36,8 +36,12 @@ def on_one_plane(layers: Sequence[Layer]) -> list[Layer]:
     if not placed:
         return list(layers)
     if len(placed) < len(layers):
-        unplaced = next(layer for layer in layers if layer.crs is None)
-        raise InputError(f"{unplaced} has no CRS, but {placed[0]} has; assign its CRS in your GIS")
+        # As in training, coordinates with no CRS are taken to be in the scene's.
+        projected = [layer.crs for layer in placed if layer.crs and layer.crs.is_projected]
+        if not projected:
+            unplaced = next(layer for layer in layers if layer.crs is None)
+            raise InputError(f"{unplaced} has no CRS, but {placed[0]} has; assign it in your GIS")
+        layers = [replace(layer, crs=layer.crs or projected[0]) for layer in layers]
     first = shapely.centroid(placed[0].shapes[:1])
     ((longitude, latitude),) = shapely.get_coordinates(
         reprojected(first, placed[0].crs, CRS.from_epsg(4326))

@@ -158,7 +158,7 @@ def _class_names(labels: list[Layer], found: list[Layer], class_field: str | Non
         for layer, own in zip(labels + found, written, strict=True)
     ]
     sides = slice(len(labels)), slice(len(labels), None)
-    for side, other in (sides, sides[::-1]):
+    for side, other in (sides[::-1], sides):
         own, others = ({plain(n): n for each in names[s] for n in each} for s in (side, other))
         if not any(written[side]) and len(own) == 1 and others and own.keys().isdisjoint(others):
             if len(others) > 1:
