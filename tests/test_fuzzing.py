@@ -12,6 +12,7 @@ import pytest
 
 from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.annotations.coco_folder import COCO
+from mmrsdet.annotations.gis import GIS
 from mmrsdet.annotations.labelme import LabelMe
 from mmrsdet.annotations.masks import polygons_of_boxes
 from mmrsdet.annotations.nwpu import NWPU
@@ -26,6 +27,7 @@ from mmrsdet.scoring.report import describe
 from mmrsdet.settings.trusted import stored_config
 from mmrsdet.sweeps.records import read_record
 from mmrsdet.synthetic import write_scenes
+from tests.annotations.layouts import ground, raster
 from tests.runs import CHECKOUT
 
 COPIES = int(os.environ.get("MMRSDET_FUZZ", 300))
@@ -77,6 +79,25 @@ def read_yolo(settings):
     YOLO(settings.parent).read()
 
 
+RING = [[15.0001, -0.0001], [15.0004, -0.0001], [15.0004, -0.0003], [15.0001, -0.0001]]
+LAYER = {
+    "type": "FeatureCollection",
+    "features": [
+        {
+            "type": "Feature",
+            "properties": {"class": "ship"},
+            "geometry": {"type": "Polygon", "coordinates": [RING]},
+        }
+    ],
+}
+
+
+def read_gis(path):
+    if not path.with_name("scene.tif").exists():
+        raster(path.with_name("scene.tif"), ground(0, (96, 64)))
+    GIS(path.parent).read()
+
+
 PARSERS = {
     "ground truth/001.txt": (
         "(1,2),(30,40),2\n( 5,6),(70,80),10\n",
@@ -98,6 +119,7 @@ PARSERS = {
         [result | {"obb": [9, 9, 8, 4, 0.5]} for result in RESULTS],
         lambda path: evaluate(OBB, path),
     ),
+    "labels.geojson": (LAYER, read_gis),
     "list.txt": ("001\nimages/002.jpg\n", lambda path: read_list(path, {"001", "002"})),
     "truth.json": (TRUTH, lambda path: describe(evaluate(path, RESULTS))),
     "instances.json": (TRUTH, lambda path: COCO(path.parent).read()),

@@ -53,6 +53,7 @@ def folder(tmp_path):
         ("ground truth/002.txt", "export-coco nwpu . --split all --out o.json"),
         ("data.yaml", "check-data yolo ."),
         ("positive image set/002.json", "export-coco labelme . --split all --out o.json"),
+        ("labels.gpkg", "export-coco gis . --split all --out o.json"),
         ("list.txt", "export-coco nwpu . --split list.txt --out o.json"),
         (
             "fit.json",

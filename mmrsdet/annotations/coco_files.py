@@ -37,7 +37,7 @@ def is_coco_truth(file: Path) -> bool:
     except (InputError, OSError):
         has_our_keys = re.search(rb'"(images|annotations|categories|licenses|info)"', start)
         return bool(has_our_keys or part_named_in(file.name))
-    return isinstance(outline.images, list)
+    return isinstance(outline.images, list) or (outline.images is None and file.stem in PARTS)
 
 
 def files_given(root: Path, given: AnnotationFiles) -> dict[str, list[Path]]:

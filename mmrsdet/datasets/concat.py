@@ -33,7 +33,8 @@ class ConcatDataset(stock.ConcatDataset):
                 _with_classes(member, given, classes)
                 for member, given in zip(members, datasets, strict=True)
             ]
-        super().__init__(members, *args, **kwargs)
+        # mmdet takes a wrapper, such as RepeatDataset, only in the form of a config.
+        super().__init__([{"type": lambda built=each: built} for each in members], *args, **kwargs)
 
     @property
     def metainfo(self) -> Any:

@@ -3,7 +3,11 @@
 import hashlib
 import json
 
+import numpy as np
+import rasterio
+import shapely
 from PIL import Image
+from rasterio import warp
 
 SIZE = (96, 64)
 BOX = (10, 20, 40, 50)
@@ -88,3 +92,39 @@ def classes_of(reading):
 
 def faults_of(reading):
     return sorted(finding.fault.name for finding in reading.findings)
+
+
+def ground(seed, size=(300, 200)):
+    """Grey pixels with detail at every scale, as land has."""
+    random = np.random.default_rng(seed)
+    layers = (random.normal(128, 40, (side, side)).astype(np.float32) for side in (8, 32, 96))
+    return np.mean([Image.fromarray(layer).resize(size) for layer in layers], 0).astype(np.uint8)
+
+
+def raster(path, pixels, crs="EPSG:32633", west=500_000, north=0, step=1):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    place = {"crs": crs, "transform": rasterio.Affine(step, 0, west, 0, -step, north)}
+    with rasterio.open(
+        path, "w", "GTiff", *pixels.shape[::-1], 1, dtype=pixels.dtype, **place
+    ) as f:
+        f.write(pixels, 1)
+    return path
+
+
+def layer(path, boxes, fields=None, crs="EPSG:32633", west=500_000, **options):
+    """Polygons around `boxes`, which are in the pixels of a `raster` at `west`."""
+    from pyogrio import raw
+
+    def place(pixels):
+        metres = pixels * [1, -1] + [west, 0]
+        return np.transpose(warp.transform("EPSG:32633", crs, *metres.T)) if crs else metres
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shapes = shapely.to_wkb(shapely.transform(shapely.box(*np.reshape(boxes, (-1, 4)).T), place))
+    columns = [
+        np.array(v, object if isinstance(v[0], str) else None) for v in (fields or {}).values()
+    ]
+    raw.write(
+        str(path), shapes, columns, list(fields or ()), crs=crs, geometry_type="Polygon", **options
+    )
+    return path

@@ -77,3 +77,26 @@ def test_given_classes_may_omit_only_unused_categories(tmp_path):
     assert COCO(tmp_path, classes=["Car"]).read().truth.category_ids == [1]
     with pytest.raises(InputError, match="unknown class 'car'"):
         COCO(tmp_path, classes=["everything"]).read()
+
+
+def test_a_third_file_is_named_and_can_join_a_part(tmp_path):
+    for name in ("train", "val", "extra"):
+        picture(tmp_path / f"{name}/1.jpg")
+        coco(tmp_path / f"{name}.json", {f"{name}/1.jpg": "car"}, {"car": 1})
+    assert [each.file for each in COCO(tmp_path).read().findings] == [str(tmp_path / "extra.json")]
+    both = COCO(tmp_path, annotations={"train": ["train.json", "extra.json"], "val": "val.json"})
+    assert (both.read("train").names, both.read().findings) == (["extra/1.jpg", "train/1.jpg"], [])
+
+
+@pytest.mark.parametrize("content", ["", '{"images": [{"id": 1', "{}"])
+def test_a_damaged_part_is_not_passed_over(tmp_path, content):
+    coco(tmp_path / "val.json", {"1.jpg": "car"}, {"car": 1})
+    (tmp_path / "train.json").write_text(content)
+    with pytest.raises(InputError, match=r"train\.json is not"):
+        COCO(tmp_path)
+
+
+def test_a_turned_box_is_refused(tmp_path):
+    coco(tmp_path / "a.json", {"1.jpg": "car"}, {"car": 1}, attributes={"rotation": 90})
+    with pytest.raises(InputError, match=r"a\.json.* oriented box"):
+        COCO(tmp_path)

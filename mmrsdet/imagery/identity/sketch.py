@@ -28,6 +28,7 @@ UNDRAWN = bytes([_LEVELS << 4 | _LEVELS]) * BYTES
 _RIM = 2
 # Contrast is scaled to its peak, but never so far that an eighth of a grey level would show.
 _LEAST_PEAK = 5.0
+_FAINTEST = 1 / 8
 # Fewer marks than this are one small object on a blank, which many pictures are.
 _LEAST_MARKS = 40
 # In those four sets the twins reach 0.87, and no other pair passes 0.77.
@@ -44,7 +45,9 @@ def draw(grey: NDArray[np.uint8]) -> bytes:
     contrast = (small - cv2.blur(small, (3, 3)))[_RIM:-_RIM, _RIM:-_RIM].ravel()
     # The root keeps a few bright cells from outweighing all the others.
     strength = np.sqrt(np.abs(contrast))
-    levels = np.sign(contrast) * np.rint(strength * _LEVELS / max(strength.max(), _LEAST_PEAK))
+    levels = np.rint(strength * _LEVELS / max(strength.max(), _LEAST_PEAK))
+    # However bright a ship is, the sea around it keeps its signs.
+    levels = np.sign(contrast) * np.maximum(levels, np.abs(contrast) > _FAINTEST)
     halves = (levels + _LEVELS).astype(np.uint8)
     return (halves[::2] << 4 | halves[1::2]).tobytes()
 
