@@ -20,7 +20,7 @@ def member(root, **objects):
 
 def test_members_share_one_list_of_classes(tmp_path):
     north, south = member(tmp_path / "n", a="ship"), member(tmp_path / "s", a="crane", b="Ship")
-    repeated = {"type": "RepeatDataset", "times": 2, "dataset": south}
+    repeated = {"type": "RepeatDataset", "times": 2, "dataset": south | {"_scope_": "mmdet"}}
     both = DATASETS.build({"type": "ConcatDataset", "datasets": [north, repeated]})
     assert both.metainfo["classes"] == ("ship", "crane")
     labels = [both.get_data_info(n)["instances"][0]["bbox_label"] for n in range(len(both))]
