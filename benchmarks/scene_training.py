@@ -95,12 +95,16 @@ def main() -> None:
                 type="COCOFolderDataset", data_root=str(root), split="all", window=(960, 640)
             ),
         }
-        print("| Data | First step ends after | CPU time a step | Peak memory |\n|---|---|---|---|")
+        rows = [
+            "| Data | First step ends after | CPU time a step | Peak memory |",
+            "|---|---|---|---|",
+        ]
         for number, (name, dataset) in enumerate(sides.items()):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 job = arguments.config, dataset, f"{folder}/{number}", arguments.steps
                 first, step, peak = process.submit(train, *job).result()
-            print(f"| {name} | {first:.0f} s | {1000 * step:.0f} ms | {peak / 1e9:.2f} GB |")
+            rows.append(f"| {name} | {first:.0f} s | {1000 * step:.0f} ms | {peak / 1e9:.2f} GB |")
+    print("\n".join(rows))
 
 
 if __name__ == "__main__":

@@ -43,12 +43,12 @@ class EnsembleDetector(BaseDetector):
         self.names = sorted(members)
         loaded = [_load_member(name, precision, **members[name]) for name in self.names]
         self.members: Any = nn.ModuleList(loaded)
-        self.training_images = reduce(or_, (member.training_images for member in loaded))
         self.member_files = {file for member in loaded for file in member.files}
         self._pipelines = [Compose(array_pipeline(member.cfg)) for member in loaded]
         metas = dict(zip(self.names, (member.dataset_meta for member in loaded), strict=True))
         classes = {name: meta["classes"] for name, meta in metas.items()}
         self.fusion = MODELS.build({"member_classes": classes, **fusion})
+        self.training_images = reduce(or_, (m.training_images for m in loaded), self.fusion.seen)
         kinds = shared_kinds({name: kinds_in(meta) for name, meta in metas.items()})
         self._dataset_meta = {"classes": self.fusion.classes, **kinds_as_meta(kinds)}
         for meta in metas.values():

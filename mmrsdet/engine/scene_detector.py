@@ -91,11 +91,10 @@ def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetect
     steps = array_pipeline(model.cfg)
     is_ensemble = isinstance(model, EnsembleDetector)
     detector = on_tiles(model.test_step, steps, model.dataset_meta, tile, is_ensemble)
-    seen = getattr(model, "training_images", Seen())
     return replace(
         detector,
         fingerprint=_fingerprint(model, steps),
-        seen=seen | model.fusion.seen if is_ensemble else seen,
+        seen=getattr(model, "training_images", Seen()),
         files=config_files(model.cfg) | (model.member_files if is_ensemble else set()),
     )
 

@@ -92,7 +92,7 @@ def test_the_test_command_refuses_the_fit_images(folder):
     test = ["test", str(folder / "fitted.py"), "--out", str(out)]
     main(test)
     assert not any("fitted_on" in box for box in json.loads(out.read_text()))
-    with pytest.raises(SystemExit, match="used to fit the ensemble"):
+    with pytest.raises(SystemExit, match="its score would be too high"):
         main([*test, "--split", "val"])
     main([*test, "--split", "val", "--allow-fit-images"])
     assert {box["image_id"] for box in json.loads(out.read_text())} == set(truth.image_ids)
