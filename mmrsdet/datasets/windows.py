@@ -51,7 +51,7 @@ def window_for(
             for b, f in zip(boxes, factors, strict=True)
         ]
         window = _window_within_reach(sizes * factors, sides, target)
-    if window is None and scales:
+    if window is None and target and (scales or any("region" in each for each in records)):
         # Whole images would be resized to one size, and so to several resolutions again.
         width, height = np.median(sizes * factors, axis=0).round().astype(int).tolist()
         return width, height

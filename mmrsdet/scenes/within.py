@@ -1,5 +1,7 @@
 """The polygons of a GIS layer, to look for objects within and to count them by."""
 
+from collections import Counter
+
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -33,7 +35,12 @@ class Areas:
         fields = layer.fields
         texts = (column for column in fields.values() if column.dtype == object)
         names = next((fields[key] for key in NAME_FIELDS if key in fields), next(texts, None))
-        self.names = [str(n + 1 if names is None or names[n] is None else names[n]) for n in rows]
+        given = ["" if names is None or names[n] is None else str(names[n]).strip() for n in rows]
+        uses = Counter(given)
+        self.names = [
+            name if name and uses[name] == 1 else f"{name} #{n + 1}".strip()
+            for name, n in zip(given, rows, strict=True)
+        ]
         self.path, self.crs, self.files = path, layer.crs, layer_files(path)
         self._tree = shapely.STRtree(shapes[rows])
         self._in_degrees = self.crs is not None and self.crs.is_geographic

@@ -14,6 +14,7 @@ from mmrsdet.scenes.batch import Batch
 from mmrsdet.scenes.detector import Found
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import detect_scene
+from mmrsdet.scenes.within import Areas
 from tests.scenes.painted import UTM, find_painted, paint, painted_detector, write_raster
 
 BOXES = [(10, 10, 30, 30), (50, 10, 70, 30), (90, 60, 130, 80), (700, 500, 720, 520)]
@@ -80,6 +81,17 @@ def test_layers_that_cannot_serve(tmp_path, scene):
     assert "it has no CRS" in run(write_areas(tmp_path / "placed.gpkg")).failures[scene]
     with pytest.raises(InputError, match="is one of the inputs"):
         run(write_areas(tmp_path / "areas.gpkg"), "areas.gpkg")
+
+
+def test_polygons_with_no_name_of_their_own_are_numbered(tmp_path):
+    squares, names = (
+        shapely.to_wkb([shapely.box(0, 0, 1, 1)] * 4),
+        np.array(["a", "", "b", "b"], object),
+    )
+    pyogrio.raw.write(
+        tmp_path / "a.gpkg", squares, [names], ["note"], geometry_type="Polygon", crs="EPSG:4326"
+    )
+    assert Areas(tmp_path / "a.gpkg").names == ["a", "#2", "b #3", "b #4"]
 
 
 def test_each_class_has_the_models_own_threshold(tmp_path, scene):
