@@ -66,12 +66,12 @@ def main() -> None:
             for name, load in loaders.items():
                 names.plain.cache_clear()
                 gc.collect()
-                start = time.perf_counter()
+                start = time.process_time()
                 dataset = load()
-                loaded = time.perf_counter()
+                loaded = time.process_time()
                 samples = map(dataset.get_data_info, range(len(dataset)))
                 boxes[name] = sum(len(sample["instances"]) for sample in samples)
-                times[name].append((loaded - start, time.perf_counter() - loaded))
+                times[name].append((loaded - start, time.process_time() - loaded))
                 del dataset
     medians = {
         name: [statistics.median(t) for t in zip(*runs, strict=True)]

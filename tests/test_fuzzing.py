@@ -21,7 +21,7 @@ from mmrsdet.annotations.voc import VOC
 from mmrsdet.annotations.yolo import YOLO
 from mmrsdet.ensemble import Ensemble, fuse_results
 from mmrsdet.errors import InputError
-from mmrsdet.scenes.sources import source_files
+from mmrsdet.imagery.sources import source_files
 from mmrsdet.scoring import evaluate
 from mmrsdet.scoring.report import describe
 from mmrsdet.settings.trusted import stored_config

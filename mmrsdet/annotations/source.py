@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -126,11 +127,18 @@ class Source(ABC):
 
     def input_files(self) -> set[str]:
         """The files that make up the dataset, which no output may replace."""
+        # Reading the data's own split adds its lists to `other_files`.
+        with suppress(InputError):
+            _ = self._own_partition
         folders = self.list_folders()[1:]
         lists = (file for folder in folders for file in folder.glob("*.[tT][xX][tT]"))
         beside = chain.from_iterable(side_files(self.image_files.values()).values())
         paired = (*self.label_files.values(), *self.image_files.values())
         return {*paired, *beside, *map(str, lists), *self.other_files} - {""}
+
+    def list_files(self, split: StrPath) -> set[str]:
+        """The user's own list, if `split` is one."""
+        return set() if split in SPLITS else {str(self._list_file(os.fspath(split)))}
 
     def files_nearby(self) -> Iterator[Path]:
         """All that may belong to the dataset, whether or not it is read."""

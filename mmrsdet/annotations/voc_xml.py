@@ -19,8 +19,11 @@ _ORIENTED = ("robndbox", "polygon", "points", "rotated_box", "x0", "x3", "x_left
 _ANGLES = etree.XPath("attributes/attribute[name='rotation']/value | bndbox/angle")
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
-# A capital or a prefix in a tag, a namespace, or UTF-16, where neither can be seen.
-_ODD_TAGS = re.compile(rb"</[a-z0-9_]*[A-Z:]|xmlns|\0")
+_CAPITAL_OR_PREFIX = re.compile(rb"</[a-z0-9_]*[A-Z:]")
+_PARSER = etree.XMLParser(
+    resolve_entities=False, remove_comments=True, remove_pis=True, remove_blank_text=True
+)
+_SIZE = etree.XPath("size[1]/width[1] | size[1]/height[1]")
 
 
 def read_xml(file: str, classes: Classes) -> Labels:
@@ -33,36 +36,53 @@ def read_xml(file: str, classes: Classes) -> Labels:
     finally:
         os.close(descriptor)
     root = _tree(content, file)
-    names, corners, difficult = [], [], []
+    names, corners, difficult = [], list[float](), []
+    accepted = set()
     for item in root.iter("object"):
         fields = {child.tag: child for child in item}
-        box = fields.get("bndbox")
-        if box is None or len(box) != 4 or "attributes" in fields or box[0].tag not in _CORNERS:
-            _refuse_oriented(item, file)
-        name, box = _children(item, fields, ("name", "bndbox"), file)
-        for corner in _children(box, {child.tag: child for child in box}, _CORNERS, file):
-            number = _number(corner)
-            if number is None:
-                problem = f"<{corner.tag}> is {_text(corner)[:40]!r}; write pixels, as in 12.5"
-                raise _error(file, corner, problem)
-            corners.append(number)
-        names.append(_text(name))
-        if not names[-1]:
-            raise _error(file, name, "<name> is empty; write the object's class")
-        if classes.names and names[-1] not in classes:
-            raise _error(file, name, classes.unknown(names[-1]))
-        flag = _text(fields.get("difficult")).lower()
-        if flag not in _FLAGS:
-            raise _error(file, fields["difficult"], f"<difficult> is {flag[:40]!r}; write 0 or 1")
-        difficult.append(_FLAGS[flag])
+        try:
+            name, box = fields["name"], fields["bndbox"]
+            texts = {child.tag: child.text for child in box}
+            x1, y1 = float(texts["xmin"]), float(texts["ymin"])
+            x2, y2 = float(texts["xmax"]), float(texts["ymax"])
+            is_usual = len(fields) == len(item) and len(box) == 4 and "attributes" not in fields
+        except (KeyError, TypeError, ValueError):
+            x1 = y1 = x2 = y2 = is_usual = False
+        if not (is_usual and abs(x1) + abs(y1) + abs(x2) + abs(y2) < MAX_COORDINATE):
+            _check_object(item, fields, file)
+        corners += x1, y1, x2, y2
+        names.append(text := (name.text or "").strip())
+        if text not in accepted:
+            if not text:
+                raise _error(file, name, "<name> is empty; write the object's class")
+            if classes.names and text not in classes:
+                raise _error(file, name, classes.unknown(text))
+            accepted.add(text)
+        difficult.append("difficult" in fields and _is_set(fields["difficult"], file))
     return Labels(tuple(names), tuple(corners), tuple(difficult), _declared_size(root))
+
+
+def _check_object(item: etree._Element, fields: dict[str, etree._Element], file: str) -> None:
+    """Name the fault of an object that has one."""
+    _refuse_oriented(item, file)
+    _, box = _children(item, fields, ("name", "bndbox"), file)
+    for corner in _children(box, {child.tag: child for child in box}, _CORNERS, file):
+        if _number(corner) is None:
+            problem = f"<{corner.tag}> is {_text(corner)[:40]!r}; write pixels, as in 12.5"
+            raise _error(file, corner, problem)
+
+
+def _is_set(flag: etree._Element, file: str) -> bool:
+    text = _text(flag).lower()
+    if text not in _FLAGS:
+        raise _error(file, flag, f"<difficult> is {text[:40]!r}; write 0 or 1")
+    return _FLAGS[text]
 
 
 def _tree(content: bytes, file: str) -> etree._Element:
     """The document's root, with tags in lower case and without namespaces."""
-    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
-        root = etree.fromstring(content, parser)
+        root = etree.fromstring(content, _PARSER)
     except etree.XMLSyntaxError as error:
         raise InputError(
             f"{file}, line {error.lineno or 1}: broken or truncated XML ({error.msg}); "
@@ -71,7 +91,8 @@ def _tree(content: bytes, file: str) -> etree._Element:
     declarations = root.getroottree().docinfo.internalDTD
     if declarations is not None and (declarations.entities() or declarations.system_url):
         raise InputError(f"{file} declares XML entities or a DTD; remove its <!DOCTYPE>")
-    if _ODD_TAGS.search(content):
+    # In UTF-16 neither a capital nor a namespace can be seen.
+    if b"\0" in content or b"xmlns" in content or _CAPITAL_OR_PREFIX.search(content):
         for element in root.iter(etree.Element):
             element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
@@ -95,7 +116,8 @@ def _refuse_oriented(item: etree._Element, file: str) -> None:
 
 def _declared_size(root: etree._Element) -> tuple[int, int]:
     """Zero where missing or meaningless: the image's real size replaces it anyway."""
-    width, height = (_number(root.find(f"size/{tag}")) or 0 for tag in ("width", "height"))
+    sides = {side.tag: _number(side) for side in _SIZE(root)}
+    width, height = sides.get("width") or 0, sides.get("height") or 0
     return (int(width), int(height)) if min(width, height) >= 1 else (0, 0)
 
 

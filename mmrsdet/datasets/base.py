@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +18,24 @@ from mmrsdet.datasets.loading import ImageDataset
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.imagery.identity import Seen, label_digest
+
+
+@dataclass
+class _Instances:
+    """mmdet's list of an image's boxes, which can be counted without being made."""
+
+    truth: Truth
+    rows: slice
+
+    def __len__(self) -> int:
+        return self.rows.stop - self.rows.start
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        truth, rows = self.truth, self.rows
+        ignored = (truth.ignore[rows] | truth.crowd[rows]).tolist()
+        boxes = zip(truth.xywh[rows].tolist(), truth.label[rows].tolist(), ignored, strict=True)
+        for (x, y, w, h), label, ignore in boxes:
+            yield {"bbox": [x, y, x + w, y + h], "bbox_label": label, "ignore_flag": int(ignore)}
 
 
 class TruthDataset(ImageDataset):
@@ -62,8 +81,8 @@ class TruthDataset(ImageDataset):
 
     def input_files(self) -> set[str]:
         """The files that make up the dataset, in any part, which no output may replace."""
-        self.full_init()
-        return set(self._input_files.split("\0"))
+        source = self.open_source()
+        return source.input_files() | source.list_files(self.split)
 
     def learnt_before_redrawing(self, seen: Seen) -> set[str]:
         """The images of this dataset that were among a model's, in the split with twins kept.
@@ -107,10 +126,7 @@ class TruthDataset(ImageDataset):
         return subset
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        source = self.open_source()
-        reading = source.read(self.split)
-        # One string, which workers share without copying.
-        self._input_files = "\0".join(source.input_files())
+        reading = self.open_source().read(self.split)
         self._whole = truth = reading.truth
         self._metainfo["classes"] = tuple(truth.classes)
         for paragraph in summarise(reading.findings, examples=3):
@@ -139,25 +155,25 @@ class TruthDataset(ImageDataset):
 
     def image_record(self, index: int) -> dict[str, Any]:
         sample = super().image_record(index)
-        position, truth = sample.pop("position"), self._whole
-        rows = slice(*self._first_box[position : position + 2])
-        ignored = (truth.ignore[rows] | truth.crowd[rows]).tolist()
-        boxes = zip(truth.xywh[rows].tolist(), truth.label[rows].tolist(), ignored, strict=True)
-        width, height = truth.image_sizes[position].tolist()
-        if block := self._blocks[position]:
-            sample.update(region=block.bounds, labelled=block.labelled)
+        record = self._outline(sample.pop("position"))
         if self.return_classes:
             sample.update(text=self._metainfo["classes"], custom_entities=True)
-        return sample | {
+        return sample | record | {"instances": list(record["instances"])}
+
+    def image_outlines(self) -> Iterator[dict[str, Any]]:
+        self.full_init()
+        return (self._outline(sample["position"]) for sample in self.data_list)
+
+    def _outline(self, position: int) -> dict[str, Any]:
+        truth, block = self._whole, self._blocks[position]
+        width, height = truth.image_sizes[position].tolist()
+        return {
             "img_id": truth.image_ids[position],
             "img_path": self._image_paths[position],
             "width": width,
             "height": height,
-            "instances": [
-                {"bbox": [x, y, x + w, y + h], "bbox_label": label, "ignore_flag": int(ignore)}
-                for (x, y, w, h), label, ignore in boxes
-            ],
-        }
+            "instances": _Instances(truth, slice(*self._first_box[position : position + 2])),
+        } | ({"region": block.bounds, "labelled": block.labelled} if block else {})
 
     def _update_truth(self) -> None:
         truth = self._whole

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.imagery.sources import REMOTE, source_files  # noqa: F401
+from mmrsdet.imagery.sources import REMOTE
 
 SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".jpg", ".jpeg", ".png", ".bmp", ".webp")
 
