@@ -88,7 +88,7 @@ def cut_into_blocks(
 
 
 def overlapping(boxes: Corners, bounds: Bounds) -> NDArray[np.bool_]:
-    return (boxes[:, :2] < bounds[2:]).all(axis=1) & (boxes[:, 2:] > bounds[:2]).all(axis=1)
+    return np.asarray(((boxes[:, :2] < bounds[2:]) & (boxes[:, 2:] > bounds[:2])).all(axis=1))
 
 
 def _halves(bounds: Bounds, boxes: Corners) -> tuple[Bounds, Bounds]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 
 import msgspec
@@ -45,7 +46,7 @@ def files_given(root: Path, given: AnnotationFiles) -> dict[str, list[Path]]:
         return {WHOLE: [root / given]}
     if not given.keys() <= set(PARTS):
         raise InputError(f"annotations has the keys {list(given)}; use {', '.join(PARTS)}")
-    lists = {part: v if isinstance(v, list | tuple) else [v] for part, v in given.items()}
+    lists = {part: [v] if isinstance(v, str | PathLike) else v for part, v in given.items()}
     return {part: [root / file for file in lists[part]] for part in PARTS if part in given}
 
 

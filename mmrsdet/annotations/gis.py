@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from mmrsdet.annotations.folders import (
     all_files,
     start_of,
 )
-from mmrsdet.annotations.gis_layers import LAYER_SUFFIXES, Layer, layer_files, read_layers
+from mmrsdet.annotations.gis_layers import LAYER_SUFFIXES, Layer, Shapes, layer_files, read_layers
 from mmrsdet.annotations.gis_placing import Frame, PlacedLayer
 from mmrsdet.annotations.names import plain
 from mmrsdet.annotations.per_image import Labels, PerImageSource
@@ -47,6 +48,16 @@ class _Scene:
     classes: list[str] = field(default_factory=list)
     boxes: list[Corners] = field(default_factory=lambda: [np.empty((0, 4))])
     areas: list[shapely.Geometry] = field(default_factory=list)
+
+    def add(self, classes: list[str], shapes: Shapes) -> None:
+        """A layer is often saved in two formats, so objects that an earlier one has are skipped."""
+        earlier = np.concatenate(self.boxes).round(1).tolist()
+        known = set(zip(self.classes, map(tuple, earlier), strict=True))
+        boxes = shapely.bounds(shapes)
+        keys = zip(classes, map(tuple, boxes.round(1).tolist()), strict=True)
+        is_new = [key not in known for key in keys]
+        self.classes += compress(classes, is_new)
+        self.boxes.append(boxes[is_new])
 
 
 class GIS(PerImageSource):
@@ -152,8 +163,7 @@ class GIS(PerImageSource):
             if is_area:
                 scene.areas += list(shapely.make_valid(shapes))
             else:
-                scene.classes += (self._known(names[row], layer, row) for row in rows)
-                scene.boxes.append(shapely.bounds(shapes))
+                scene.add([self._known(names[row], layer, row) for row in rows], shapes)
                 scene.label_file = layer.file
         if not found.any():
             self.notes.append(Finding(Fault.UNUSED, str(layer), "it lies on none of the rasters"))

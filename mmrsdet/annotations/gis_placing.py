@@ -42,7 +42,8 @@ class Frame:
 class PlacedLayer:
     def __init__(self, layer: Layer) -> None:
         self.layer = layer
-        self._polygons = np.where(shapely.get_dimensions(layer.shapes) == 2, layer.shapes, None)
+        self._polygons = layer.shapes.copy()
+        self._polygons[shapely.get_dimensions(layer.shapes) != 2] = None
         self._tree = shapely.STRtree(self._polygons)
 
     def __len__(self) -> int:
@@ -63,7 +64,7 @@ class PlacedLayer:
         touching = shapely.intersects(shapely.envelope(shapes), shapely.box(0, 0, *frame.size))
         return rows[touching], shapes[touching]
 
-    def _near(self, frame: Frame, to_ground: NDArray[np.float64]) -> NDArray[np.intp]:
+    def _near(self, frame: Frame, to_ground: NDArray[np.floating]) -> NDArray[np.intp]:
         """Only these are reprojected, since far ones may lie outside the raster's CRS."""
         edge = shapely.segmentize(shapely.box(0, 0, *frame.size), max(frame.size) / _STEPS_A_SIDE)
         try:
@@ -73,6 +74,6 @@ class PlacedLayer:
         return np.sort(self._tree.query(edge))
 
 
-def _mapped(shapes: Shapes, matrix: NDArray[np.float64]) -> Shapes:
+def _mapped(shapes: Shapes, matrix: NDArray[np.floating]) -> Shapes:
     # Rounded, so that a corner drawn on a pixel's edge stays there through a reprojection.
     return shapely.transform(shapes, lambda xy: (xy @ matrix[:2, :2].T + matrix[:2, 2]).round(2))

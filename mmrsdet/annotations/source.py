@@ -201,7 +201,7 @@ class Source(ABC):
         parts = self.partition.parts
         own = ("train", "val") if split == "trainval" else (split,)
         names = list(dict.fromkeys(name for part in own for name in parts[part]))
-        leaks = []
+        leaks: list[Finding] = []
         for later in _HELD_OUT.get(split, ()):
             twins = self.twins.across(self.label_files.keys() & names, parts[later])
             # Data with only two parts often gives its second as both val and test.

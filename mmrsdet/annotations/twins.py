@@ -45,7 +45,7 @@ class Twins:
         Overlapping tiles chain up into a whole scene, which no part could hold. It is cut into
         blocks of ground, and `across` then finds the tiles on their borders.
         """
-        together, total = [], len(self._files)
+        together, total = list[list[str]](), len(self._files)
         for group in self.groups:
             is_large = self._look and len(group) * _TENTHS > 2 * total
             ground = [self._pictures[name].footprint for name in group] if is_large else []

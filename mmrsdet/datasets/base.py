@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -70,7 +71,8 @@ class TruthDataset(ImageDataset):
         self.protocol = protocol
         self.keep_twins = keep_twins
         # Serialising saves workers from copying per-box objects, and flat arrays have none.
-        super().__init__(data_root=os.fspath(data_root), **kwargs | {"serialize_data": False})
+        kwargs["serialize_data"] = False
+        super().__init__(data_root=os.fspath(data_root), **kwargs)
 
     def source_options(self) -> dict[str, Any]:
         classes = self._metainfo.get("classes")
@@ -95,9 +97,10 @@ class TruthDataset(ImageDataset):
         source, learnt = self.open_source(keep_twins=True), set[str | None]()
         for part in ("train", "val"):
             reading = source.read_names(source.partition.parts[part], part)
-            boxes = np.split(reading.truth.corners, first_boxes(reading.truth)[1:-1])
-            labelled = zip(reading.image_paths, boxes, strict=False)
-            digests = {label_digest(file, each) for file, each in labelled if file and len(each)}
+            corners = reading.truth.corners.tolist()
+            boxes = (corners[start:end] for start, end in pairwise(first_boxes(reading.truth)))
+            labelled = zip(reading.image_paths, boxes, strict=True)
+            digests = {label_digest(file, each) for file, each in labelled if file and each}
             if digests and digests <= seen.label_digests:
                 learnt.update(reading.image_paths)
         # What the split held then as well is no effect of the redrawing.

@@ -52,6 +52,12 @@ def test_any_file_in_any_crs_gives_the_same_boxes(scene, suffix, crs):
     assert sorted(classes_of(reading)) == ["ship", "船"]
 
 
+def test_a_layer_that_is_saved_twice_counts_once(scene):
+    layer(scene.with_name("labels.gpkg"), BOXES, FIELDS)
+    layer(scene.with_name("labels.geojson"), BOXES, FIELDS, "EPSG:4326")
+    assert in_scene(GIS(scene.parent).read()) == BOXES
+
+
 def test_where_classes_come_from(scene):
     file = layer(scene.with_name("labels.gpkg"), BOXES, FIELDS)
     assert GIS(scene.parent, class_field="CODE").read().truth.classes == ["3", "7"]

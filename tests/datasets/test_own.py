@@ -7,7 +7,14 @@ import torch
 from mmrsdet.cli import main
 from tests.annotations.layouts import coco, picture, voc
 
-RECIPE = Path(__file__).parents[2] / "configs/recipes/own_data.py"
+BASE = Path(__file__).parents[2] / "configs/ablation/fpn-mlff-igiou_small_nwpu.py"
+CONFIG_OF_0_2 = f"""
+_base_ = {BASE.as_posix()!r}
+num_classes = "auto"
+own = dict(type="COCOFolderDataset", data_root="data/own", protocol="60-20-20")
+train_dataloader = dict(dataset=dict(**own, split="train"))
+test_dataloader = dict(dataset=dict(**own, split="test"))
+"""
 OBJECTS = {f"site_{n}": ("pool", "crane", "silo")[n % 3] for n in range(9)}
 
 
@@ -19,15 +26,11 @@ def coco_folder(folder):
 
 
 @pytest.mark.parametrize("kind", ["COCO", "VOC"])
-def test_the_recipe_trains_and_tests_with_the_classes_of_the_data(tmp_path, kind):
+def test_a_config_of_0_2_trains_and_tests_with_the_classes_of_the_data(tmp_path, kind):
     root, work_dir, results = tmp_path / "data", tmp_path / "run", tmp_path / "results.json"
     coco_folder(root) if kind == "COCO" else voc(root, OBJECTS)
     config = tmp_path / "mine.py"
-    config.write_text(
-        RECIPE.read_text()
-        .replace("../", f"{RECIPE.parents[1].as_posix()}/")
-        .replace('type="COCO', f'type="{kind}')
-    )
+    config.write_text(CONFIG_OF_0_2.replace("COCO", kind))
     options = ["--data-root", str(root), "--work-dir", str(work_dir), "--cfg-options"]
     options += ["model.backbone.init_cfg=None", "train_cfg.max_epochs=1"]
     options += ["train_dataloader.dataset.pipeline.2.scale=(96,64)"]

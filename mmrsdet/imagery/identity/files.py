@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import zip_longest
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -78,7 +79,8 @@ def identical_files(files: Mapping[str, str]) -> list[list[str]]:
 
 
 def _entries(given: Sequence[StrPath]) -> list[_Entry | None]:
-    files = [file for file in dict.fromkeys(map(os.fspath, given)) if os.path.isfile(file)]
+    paths = [os.fspath(file) for file in given]
+    files = list(filter(os.path.isfile, dict.fromkeys(paths)))
     beside = cache.side_files(files)
     # Taken before any reading, so that a file which changes meanwhile is read again next time.
     states = {file: state for file in files if (state := cache.state_of(file, beside[file]))}
@@ -87,7 +89,12 @@ def _entries(given: Sequence[StrPath]) -> list[_Entry | None]:
         with suppress(msgspec.DecodeError, TypeError):
             entries[file] = msgspec.msgpack.decode(stored, type=_Entry)
     unknown = [file for file in files if file not in entries]
-    style = {"desc": "comparing images", "unit": "image", "delay": 2, "leave": False}
+    style: dict[str, Any] = {
+        "desc": "comparing images",
+        "unit": "image",
+        "delay": 2,
+        "leave": False,
+    }
     with (
         ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
         progress_bar(total=len(unknown), **style) as bar,
@@ -102,7 +109,7 @@ def _entries(given: Sequence[StrPath]) -> list[_Entry | None]:
             # A failure to read may pass, as when memory was short.
             read = (file for file in batch if entries[file].size)
             cache.store({file: msgspec.msgpack.encode(entries[file]) for file in read}, states)
-    return [entries.get(os.fspath(file)) for file in given]
+    return list(map(entries.get, paths))
 
 
 def _read(file: str, beside: list[str]) -> _Entry:

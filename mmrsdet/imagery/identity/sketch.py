@@ -78,7 +78,7 @@ def without_orientation(sketches: Sketches) -> NDArray[np.float32]:
     """The sum of a sketch's eight orientations: 105 numbers that no turn or mirroring changes."""
     cells = _turned_cells()
     orbits = cells[:, np.unique(cells.min(axis=0))]
-    return sum(sketches.take(turned, axis=1) for turned in orbits).astype(np.float32)
+    return sketches.take(orbits, axis=1).sum(axis=1, dtype=np.float32)
 
 
 @cache

@@ -52,7 +52,7 @@ def _pairs(sought: Sequence[Picture], known: Sequence[Picture]) -> Iterator[tupl
         ("sketch", lambda ones, others: lookalikes(unpack(ones), unpack(others))),
         ("footprint", sharing_ground),
     ):
-        yield from _pairs_by(*(_places(each, field) for each in (sought, known)), compare)
+        yield from _pairs_by(_places(sought, field), _places(known, field), compare)
 
 
 def _places(pictures: Sequence[Picture], field: str) -> dict[Hashable, list[int]]:
