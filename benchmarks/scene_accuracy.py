@@ -20,13 +20,13 @@ from scene_mosaics import Mosaic, mosaics, write_scene
 
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.annotations.coco import read_truth
-from mmrsdet.engine.config import sections
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.engine.scene_detector import tile_detector
 from mmrsdet.scenes.detector import Found, TileDetector
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import detect_scene, tiling_for
 from mmrsdet.scoring import evaluate
+from mmrsdet.settings.tree import sections
 
 # SAHI's default, its choice for low score thresholds, and the mixture of the two.
 SAHI_SETTINGS = [("GREEDYNMM", "IOS"), ("NMS", "IOU"), ("NMS", "IOS")]

@@ -17,8 +17,9 @@ from mmengine.registry import init_default_scope
 
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.cli import main
-from mmrsdet.engine.config import read_config, sections, skip_pretrained_weights
+from mmrsdet.engine.config import read_config, skip_pretrained_weights
 from mmrsdet.engine.inference import load_detector
+from mmrsdet.settings.tree import sections
 from tests.runs import CONFIG, CONFIG_FILE, on_cpus, saved
 
 MMDET = Path(mmdet.__file__).parent / ".mim"

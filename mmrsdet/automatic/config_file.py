@@ -83,7 +83,7 @@ def config_for(
     timed = f'type="TimedTrainLoop", minutes={minutes:g}, ' if minutes else ""
     text = _TEMPLATE.format(
         c=choices,
-        data=", ".join(f"{key}={value!a}" for key, value in data.items()),
+        data=", ".join(f"{key}={_as_source(value)}" for key, value in data.items()),
         batch=batch,
         most=max(1000, choices.proposals),
         length=f"{timed}max_epochs={epochs}",
@@ -98,6 +98,11 @@ def config_for(
     length = f"{minutes:g} minutes" if minutes else f"{epochs:,} epochs of {epoch_length:,} steps"
     print(*_describe(truth, choices, length), f"Config:   {path}", sep="\n", flush=True)
     return path
+
+
+def _as_source(value: Any) -> str:
+    # mmengine replaces {{...}} in a config's text, even within a string.
+    return ascii(value).replace("{", "\\x7b")
 
 
 def _training_set(data: dict[str, Any]) -> Any:

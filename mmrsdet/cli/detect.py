@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from mmrsdet.cli.process import forbid_tf32, import_plugin
+from mmrsdet.cli.run_options import whole_numbers
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.options import SceneOptions
 
@@ -68,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if not (arguments.checkpoint or arguments.config):
         raise InputError("give --checkpoint: a trained model's file, or the folder of its run")
-    tile = _whole_numbers(arguments.tile, "--tile")
+    tile = whole_numbers(arguments.tile, "--tile")
     if len(tile) > 2:
         raise InputError("--tile takes one side, or a width and a height")
     options = SceneOptions(
@@ -76,7 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
         overlap=arguments.overlap,
         scale=arguments.scale,
         gsd=arguments.gsd,
-        bands=_whole_numbers(arguments.bands, "--bands") or None,
+        bands=whole_numbers(arguments.bands, "--bands") or None,
         value_range=arguments.range and tuple(arguments.range),
         nodata=arguments.nodata,
         allow_remote=arguments.allow_remote,
@@ -128,6 +129,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print_counts(report: Any) -> None:
+    from mmrsdet.tables import Table
+
     classes = [name for name, count in report.counts.items() if count]
     if not report.counts_within:
         rows = [["class", "objects"], *([name, f"{report.counts[name]:,}"] for name in classes)]
@@ -139,17 +142,7 @@ def _print_counts(report: Any) -> None:
             [name, *(f"{counts[each]:,}" for each in classes), f"{sum(counts.values()):,}"]
             for name, counts in [*polygons, ("all", report.counts)]
         ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *numbers in rows if len(rows) > 1 else ():
-        print(name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), sep="  ")
+    if len(rows) > 1:
+        print(Table(rows[0], rows[1:]).text())
     if (left_out := len(report.counts_within) - MOST_POLYGONS) > 0:
         print(f"{left_out:,} polygons with fewer are left out; the field `within` names them all")
-
-
-def _whole_numbers(words: list[str] | None, option: str) -> tuple[int, ...]:
-    """From `3 2 1`, `3,2,1` or `768x512`."""
-    text = " ".join(words or [])
-    try:
-        return tuple(map(int, text.replace(",", " ").replace("x", " ").split()))
-    except ValueError:
-        raise InputError(f"{option} takes whole numbers, not {text}") from None

@@ -60,14 +60,20 @@ def configure(arguments: argparse.Namespace) -> "Config":
 
 
 def dataset_options(arguments: argparse.Namespace) -> dict[str, object]:
-    bands = " ".join(arguments.bands or ()).replace(",", " ").split()
-    if bands != ["all"] and not all(map(str.isdecimal, bands)):
-        raise InputError(f"--bands takes whole numbers or `all`, not {' '.join(bands)}")
     given = {
-        "bands": "all" if bands == ["all"] else list(map(int, bands)),
+        "bands": "all" if arguments.bands == ["all"] else whole_numbers(arguments.bands, "--bands"),
         "class_field": arguments.class_field,
     }
     return {name: value for name, value in given.items() if value}
+
+
+def whole_numbers(words: list[str] | None, option: str) -> tuple[int, ...]:
+    """From `3 2 1`, `3,2,1` or `768x512`."""
+    text = " ".join(words or [])
+    try:
+        return tuple(map(int, text.replace(",", " ").replace("x", " ").split()))
+    except ValueError:
+        raise InputError(f"{option} takes whole numbers, not {text}") from None
 
 
 def parse_settings(pairs: list[str]) -> dict:

@@ -26,6 +26,7 @@ from mmrsdet.engine.terminal import unlogged
 from mmrsdet.engine.validation import ThresholdsHook, add_validation, pace_validation
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.imagery.identity import Seen
 from mmrsdet.settings.bands import fit_band_count
 from mmrsdet.settings.fitting import fit_class_count
 
@@ -88,7 +89,7 @@ def test(
         model = trained_detector(config, checkpoint)
         match_classes(config, model.dataset_meta.get("classes", classes), classes)
         if not allow_fit_images:
-            refuse_training_images(dataset, getattr(model, "training_images", []))
+            refuse_training_images(dataset, getattr(model, "training_images", Seen()))
         config.merge_from_dict({"load_from": None, "resume": False})
         return build_runner(config, model).test()
 

@@ -153,7 +153,7 @@ class Batch:
             # Scoring refuses features that carry this mark.
             seen = detector.seen.on_ground(scene.source, scene.detections.shapes.outlines)
             if seen.any():
-                notes["fitted_on"] = np.where(seen, np.array(Path(scene.source).name, object), None)
+                notes["fitted_on"] = np.array([None, Path(scene.source).name])[seen.astype(int)]
         return replace(scene, notes=notes)
 
     def _report(
