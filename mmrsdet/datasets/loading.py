@@ -69,6 +69,10 @@ class ImageDataset(BaseDetDataset):
         self.full_init()
         return map(self.image_record, range(len(self.data_list)))
 
+    def image_outlines(self) -> Iterator[Record]:
+        """Enough of each record to measure by: its file, size, region, and boxes to go through."""
+        return self.image_records()
+
     def full_init(self) -> None:
         if not self._fully_initialized:
             super().full_init()
@@ -87,7 +91,7 @@ class ImageDataset(BaseDetDataset):
 
     def measure(self, parts: Sequence["ImageDataset"]) -> dict[str, Any]:
         """How the images of these datasets are to be shown together, under this one's choices."""
-        records = [record for part in parts for record in part.image_records()]
+        records = [record for part in parts for record in part.image_outlines()]
         files = [record["img_path"] for record in records]
         meta = kinds_as_meta(learn_kinds(files, self.choices))
         gsd, scales = self._resolution(records, None)
@@ -110,7 +114,7 @@ class ImageDataset(BaseDetDataset):
         for key in (META_KEY, "gsd", "window"):
             self._metainfo.pop(key, None)
             self._metainfo.update({key: meta[key]} if key in meta else {})
-        records = list(self.image_records())
+        records = list(self.image_outlines())
         window = meta.get("window") if self.window == "auto" else self.window
         if by_tiles and self.window == "auto" and not window and "image_size" in meta:
             longest = max(FAR_LARGER * max(meta["image_size"]), windows.LONGEST_WHOLE)
@@ -123,7 +127,7 @@ class ImageDataset(BaseDetDataset):
                 refuse_too_many_pixels(record["img_path"], record["width"], record["height"])
         self._epoch = None
         if self._regions and not by_tiles and not self.test_mode:
-            self._cut(records, window)
+            self._cut(list(self.image_records()), window)
 
     def join(self, meta: Mapping[str, Any]) -> None:
         """`show_as`, once wrappers and samplers have counted the samples.
