@@ -73,13 +73,17 @@ def test_other_pixels_under_the_same_labels_make_a_new_run(tmp_path, capsys):
 def test_an_edit_of_the_users_code_makes_a_new_run(tmp_path, capsys, monkeypatch):
     write_scenes(tmp_path / "data", 21, size=96)
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "my_parts").mkdir()
-    files = {"my_parts/__init__.py": "", "my_parts/loss.py": "import my_tools", "my_tools.py": ""}
+    (tmp_path / "swept_parts").mkdir()
+    files = {
+        "swept_parts/__init__.py": "",
+        "swept_parts/loss.py": "import swept_tools",
+        "swept_tools.py": "",
+    }
     for name, text in (files | {"unrelated.py": ""}).items():
         (tmp_path / name).write_text(text)
     (config := tmp_path / "own.py").write_text(
         "_base_ = 'mmrsdet::ablation/fpn_small_nwpu.py'\n"
-        "custom_imports = dict(imports=['mmrsdet.plugin', 'my_parts.loss'])"
+        "custom_imports = dict(imports=['mmrsdet.plugin', 'swept_parts.loss'])"
     )
     plans = [planned(capsys, config, tmp_path)]
     for name in ("unrelated.py", *files):

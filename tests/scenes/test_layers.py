@@ -220,7 +220,7 @@ def test_an_ensemble_cannot_be_scored_on_a_scene_that_it_was_fitted_on(tmp_path)
     detector = painted_detector(seen=Seen(file_names=["007.png"]))
     out = run([write_raster(tmp_path / "007.png", IMAGE, "PNG")], tmp_path / "out.json", detector)
     categories = [{"id": id_} for id_ in (1, 2, 3)]
-    with pytest.raises(InputError, match="were used to fit or train"):
+    with pytest.raises(InputError, match="were used to fit the ensemble or to train"):
         evaluate(dict(images=[{"id": 7, "file_name": "007.png"}], categories=categories), out)
 
 
@@ -245,7 +245,7 @@ def test_results_on_a_training_picture_cannot_be_scored(tmp_path, version):
         (1, None),
         (2, name),
     }
-    with pytest.raises(InputError, match="were used to fit or train"):
+    with pytest.raises(InputError, match="were used to fit the ensemble or to train"):
         evaluate(truth, out)
 
 
