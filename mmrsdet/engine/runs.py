@@ -39,8 +39,7 @@ def train(
 ) -> Path | None:
     """Train, and return the last checkpoint. `config.resume` continues an earlier run."""
     config, chosen = _for_one_run(config, device)
-    if adds_validation := config.get("validate") and not config.get("val_dataloader"):
-        add_validation(config)
+    adds_validation = add_validation(config)
     check_validation(config)
     with config_mistakes(config), mmengine_on(chosen):
         dataset = build_dataset(config, "train_dataloader")

@@ -19,8 +19,13 @@ THRESHOLDS = "score_thresholds"
 VALIDATIONS = 5
 
 
-def add_validation(config: Config) -> None:
-    """On the val part, read as the test part is. Training then keeps to the train part."""
+def add_validation(config: Config) -> bool:
+    """If the config asks for it and has none: on the val part, read as the test part is.
+
+    Training then keeps to the train part. Returns whether it was added.
+    """
+    if not config.get("validate") or config.get("val_dataloader"):
+        return False
     trained, tested = (datasets_of(config.get(f"{part}_dataloader")) for part in ("train", "test"))
     splits = {dataset.get("split") for dataset in trained}
     if not tested or not splits <= {"train", "trainval"}:
@@ -38,6 +43,7 @@ def add_validation(config: Config) -> None:
     config.val_cfg = config.get("val_cfg") or {"type": "ValLoop"}
     if saving := (config.get("default_hooks") or {}).get("checkpoint"):
         saving.setdefault("save_best", BEST_BY)
+    return True
 
 
 def pace_validation(config: Config) -> None:

@@ -13,6 +13,7 @@ from mmrsdet.engine import runs
 from mmrsdet.engine.config import giou_metrics_of, read_config
 from mmrsdet.engine.hooks import TRAINING_SECONDS
 from mmrsdet.engine.inference import load_detector
+from mmrsdet.engine.validation import add_validation
 from mmrsdet.errors import InputError
 from mmrsdet.sweeps.code import own_commit
 from mmrsdet.sweeps.plan import split_of
@@ -38,8 +39,10 @@ def _train_and_record(folder: Path) -> None:
         raise InputError("the config writes no checkpoint; keep default_hooks.checkpoint")
     giou_metrics_of(config)[0]["outfile"] = str(folder / "results.json")
     metrics = runs.test(config, checkpoint)
+    as_run = read_config(planned)
+    add_validation(as_run)
     train_split, test_split = (
-        split_of(runs.build_dataset(planned, f"{part}_dataloader")) for part in ("train", "test")
+        split_of(runs.build_dataset(as_run, f"{part}_dataloader")) for part in ("train", "test")
     )
     record = Record(
         seed=planned.randomness.seed,
