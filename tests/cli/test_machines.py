@@ -18,7 +18,7 @@ from tests.runs import CONFIG, options
 
 @pytest.mark.parametrize(
     ("given", "spins"),
-    [({}, "5000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)],
+    [({}, "1500"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)],
 )
 def test_spinning_is_bounded_unless_the_user_has_chosen(monkeypatch, given, spins):
     monkeypatch.setattr(os, "environ", dict(given))
