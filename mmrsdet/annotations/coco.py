@@ -90,7 +90,7 @@ def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):
         return dota_text.read_labels(source)
     name = _name(source, "truth")
-    content = _parse_truth(_load(source), name)
+    content = _parse_truth(load_json_text(source), name)
     if len(content.categories) > MAX_CATEGORIES:
         raise InputError(f"{name} has over {MAX_CATEGORIES:,} categories. Leave out unused ones.")
     image_ids = [plain_id(image.id) for image in content.images]
@@ -139,7 +139,7 @@ def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
 
 def read_category_names(path: StrPath) -> dict[Id, str]:
     """Of a truth file, whatever else it holds."""
-    content = parse(_load(path), _Categories, os.fspath(path), "COCO truth")
+    content = parse(load_json_text(path), _Categories, os.fspath(path), "COCO truth")
     return {plain_id(category.id): category.title for category in content.categories}
 
 
@@ -178,7 +178,7 @@ def read_result_columns(source: ResultsSource) -> Columns:
         return columns_of_array(source)
     if isinstance(source, str | os.PathLike) and dota_text.is_dota(source):
         return dota_text.read_task1(source)
-    return columns_of_list(_load(source), Result, _name(source, "results"))
+    return columns_of_list(load_json_text(source), Result, _name(source, "results"))
 
 
 def write_truth(path: StrPath, truth: Truth) -> None:
@@ -303,7 +303,7 @@ def _name(source: Any, default: str) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else default
 
 
-def _load(source: Any) -> Any:
+def load_json_text(source: Any) -> Any:
     if not isinstance(source, str | os.PathLike):
         return source
     with open(source, "rb") as file:

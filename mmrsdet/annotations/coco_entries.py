@@ -30,7 +30,7 @@ _NO_OBB = (np.inf,) * 5
 _BATCH_ENTRIES = 500
 _BATCH_BYTES = 65_536
 _SHORTEST_ENTRY = len('{"image_id":0,"category_id":0,"bbox":[0,0,0,0]}')
-_BETWEEN_ENTRIES = re.compile(rb"}\s*,\s*{")
+BETWEEN_ENTRIES = re.compile(rb"}\s*,\s*{")
 
 
 class Result(msgspec.Struct, gc=False, omit_defaults=True):
@@ -285,7 +285,7 @@ def _text_batches(text: Text, schema: Any) -> Iterator[list[Any]]:
     """A cut that falls inside an entry leaves invalid JSON, so it cannot pass unnoticed."""
     decode = msgspec.json.Decoder(schema).decode
     start, opening = 0, b""
-    while cut := _BETWEEN_ENTRIES.search(text, start + _BATCH_BYTES):
+    while cut := BETWEEN_ENTRIES.search(text, start + _BATCH_BYTES):
         yield decode(b"".join([opening, text[start : cut.start()], b"}]"]))
         start, opening = cut.end(), b"[{"
     yield decode(opening + text[start:])

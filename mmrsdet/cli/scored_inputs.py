@@ -1,6 +1,7 @@
 """The truth and the results of `mmrsdet evaluate`, whatever their kind."""
 
 import argparse
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from mmrsdet.annotations.arrays import Detections, Truth
 
 _BYTES_WORTH_A_PROCESS = 20_000_000
+_MOST_PROCESSES = 8
 
 
 class Inputs(NamedTuple):
@@ -135,8 +137,13 @@ def _read_while_numba_starts(
         if sum(path.stat().st_size for path in files.values()) >= _BYTES_WORTH_A_PROCESS:
             from concurrent.futures import ProcessPoolExecutor
 
-            processes = ProcessPoolExecutor(min(len(files), os.cpu_count() or 1))
-            columns = stack.enter_context(processes).map(read_result_columns, files.values())
+            from mmrsdet.annotations.result_pieces import start_reading
+
+            cores = min(os.cpu_count() or 1, _MOST_PROCESSES)
+            processes = stack.enter_context(ProcessPoolExecutor(cores))
+            pieces = math.ceil(cores / len(files))
+            started = [start_reading(path, pieces, processes) for path in files.values()]
+            columns = (finish() for finish in started)
         truth = read_truth(arguments.truth)
         truth = replace(truth, split=truth.split or arguments.truth.name)
 
