@@ -151,6 +151,10 @@ class COCO(Source):
             return self.given_classes
         return Classes.found(name for truth in self._truths.values() for name in truth.classes)
 
+    @property
+    def has_oriented_boxes(self) -> bool:
+        return any(truth.oriented is not None for truth in self._truths.values())
+
     def own_partition(self) -> Partition | None:
         if WHOLE in self._json_of_part:
             return None

@@ -1,4 +1,4 @@
-"""DIOR: horizontal boxes in VOC XML, with an official split."""
+"""DIOR and DIOR-R: horizontal and oriented boxes in VOC XML, with an official split."""
 
 import os
 import re
@@ -42,10 +42,14 @@ class DIOR(XMLSource):
 
     @classmethod
     def claims(cls, file: Path) -> bool:
-        """Known by the folders of the download, or by the source that its labels name."""
-        return bool(re.fullmatch(cls.LABEL_FILE, file.name)) and (
-            plain(file.parent.name).endswith("boundingboxes") or b">DIOR<" in start_of(file)
-        )
+        """Known by the folders of the download, or by what only its labels hold."""
+        if not re.fullmatch(cls.LABEL_FILE, file.name):
+            return False
+        folder = plain(file.parent.name)
+        if folder.endswith("boundingboxes"):
+            return True
+        start = start_of(file)
+        return b">DIOR<" in start or (folder == "annotations" and b"<x_left_top>" in start)
 
     def own_partition(self) -> Partition:
         """The folder's lists, which some mirrors have redrawn, or else the official ranges."""

@@ -20,6 +20,8 @@ FORMATS = {
     "nwpu": "nwpu.NWPU",
     "dior": "dior.DIOR",
     "rsod": "rsod.RSOD",
+    "hrsc": "hrsc.HRSC",
+    "ssdd": "ssdd.SSDD",
     "voc": "voc.VOC",
     "yolo": "yolo.YOLO",
     "labelme": "labelme.LabelMe",

@@ -2,7 +2,8 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -10,12 +11,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from mmrsdet.annotations.arrays import Id, Truth
+from mmrsdet.annotations.arrays import Id, Truth, shape_columns
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import prefix_of
 from mmrsdet.annotations.names import Classes, plain
+from mmrsdet.annotations.outlines import Outline, extent, of_corners
 from mmrsdet.annotations.source import Source
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import Quadrilaterals, Shapes, Upright
 
 
 class Labels(NamedTuple):
@@ -25,6 +28,31 @@ class Labels(NamedTuple):
     corners: tuple[float, ...] = ()
     difficult: tuple[bool, ...] = ()
     size: tuple[int, int] = (0, 0)
+    # x and y of each box's four corners in turn. Empty where the file has only upright boxes.
+    outlines: tuple[float, ...] = ()
+    # Whether any was drawn as an oriented box, and not as a polygon.
+    has_oriented_boxes: bool = False
+
+    @classmethod
+    def of_outlines(
+        cls,
+        classes: Sequence[str],
+        outlines: Sequence[Outline],
+        difficult: Sequence[bool],
+        size: tuple[int, int] = (0, 0),
+    ) -> "Labels":
+        corners = tuple(chain.from_iterable(map(extent, outlines)))
+        flat = tuple(chain.from_iterable(outlines))
+        return cls(tuple(classes), corners, tuple(difficult), size, flat, bool(flat))
+
+    def with_outlines(self, by_object: Mapping[int, Outline], drawn_so: bool) -> "Labels":
+        """The other objects keep their upright boxes."""
+        outlines = (
+            by_object.get(at) or of_corners(*self.corners[4 * at : 4 * at + 4])
+            for at in range(len(self.classes) if by_object else 0)
+        )
+        flat = tuple(chain.from_iterable(outlines))
+        return self._replace(outlines=flat, has_oriented_boxes=drawn_so)
 
 
 class PerImageSource(Source):
@@ -94,13 +122,35 @@ class PerImageSource(Source):
         self._has_broken_labels = bool(findings)
         return findings
 
+    @cached_property
+    def has_oriented_boxes(self) -> bool:
+        return any(labels.has_oriented_boxes for labels in self._readable_labels())
+
+    def _readable_labels(self) -> Iterator[Labels]:
+        """A broken file is for the split that holds it to refuse."""
+        for name in self.label_files:
+            with suppress(InputError, OSError):
+                yield self.labels(name)
+
+    def _shapes(self, files: Sequence[Labels]) -> Shapes:
+        corners = np.fromiter(chain.from_iterable(file.corners for file in files), np.float64)
+        upright = Upright.from_corners(corners.reshape(-1, 4))
+        if not self.oriented:
+            return upright
+        if len(upright) and not any(f.outlines for f in chain(files, self._readable_labels())):
+            raise self.nothing_oriented()
+        outlines = upright.outlines.reshape(-1, 8)
+        given = np.repeat([bool(f.outlines) for f in files], [len(f.classes) for f in files] or 0)
+        written = np.fromiter(chain.from_iterable(file.outlines for file in files), np.float64)
+        outlines[given.astype(bool)] = written.reshape(-1, 8)
+        return Quadrilaterals(outlines)
+
     def as_written(self, names: Sequence[str]) -> Truth:
         files = [self.labels(name) for name in names]
-        classes, corners, difficult, sizes = zip(*files, strict=True) if files else ((),) * 4
+        classes, _, difficult, sizes, *_ = zip(*files, strict=True) if files else ((),) * 4
         class_names = list(chain.from_iterable(classes))
         label_of = {name: self.classes[name] for name in set(class_names)}
-        xywh = np.fromiter(chain.from_iterable(corners), np.float64).reshape(-1, 4)
-        xywh[:, 2:] -= xywh[:, :2]
+        shapes = self._shapes(files)
         # Every path was built from the root, so cutting it off leaves the relative path.
         prefix = prefix_of(self.root)
         paths = (
@@ -112,9 +162,9 @@ class PerImageSource(Source):
         return Truth(
             image=np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, classes))),
             label=np.fromiter(map(label_of.__getitem__, class_names), np.int32),
-            xywh=xywh,
-            area=xywh[:, 2] * xywh[:, 3],
-            crowd=np.zeros(len(xywh), bool),
+            **shape_columns(shapes),
+            area=shapes.area,
+            crowd=np.zeros(len(shapes), bool),
             ignore=np.fromiter(chain.from_iterable(difficult), bool),
             classes=list(self.classes.names),
             category_ids=list(range(1, len(self.classes.names) + 1)),

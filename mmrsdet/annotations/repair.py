@@ -23,6 +23,7 @@ def repair(
     """Take real image sizes, clip boxes to them and drop boxes with no area.
 
     The lists have one entry an image; None is a missing image, which keeps its declared size.
+    Oriented boxes stay whole, since one with a corner cut off would be no box.
     """
     truth, findings = _with_real_sizes(truth, label_files, image_files, blocks)
     written = truth.corners
@@ -31,6 +32,13 @@ def repair(
     has_area = (corners[:, 2] > corners[:, 0]) & (corners[:, 3] > corners[:, 1])
     # The margin keeps the rounding of x + width from counting as a fault.
     clipped = has_area & (np.abs(corners - written) > 1e-6).any(axis=1)
+    if truth.oriented is not None:
+        has_area &= truth.oriented.area > 0
+        centres = (written[:, :2] + written[:, 2:]) / 2
+        outside = clipped & ((centres < 0) | (centres > limits[:, :2])).any(axis=1)
+        if outside.any():
+            has_area[outside] &= truth.oriented[outside].area_within(corners[outside]) > 0
+        clipped[:] = False
     for fault, rows in ((Fault.NO_AREA, ~has_area), (Fault.CLIPPED, clipped)):
         findings += (
             Finding(fault, label_files[truth.image[row]], describe_box(truth, row))

@@ -49,4 +49,6 @@ def stamp(truth: Truth, split: str) -> Truth:
     digest = hashlib.sha256(json.dumps(truth.image_ids).encode())
     for column in (truth.image, truth.label, truth.xywh, truth.crowd, truth.ignore):
         digest.update(np.ascontiguousarray(column, "<f8").data)
+    if truth.oriented is not None:
+        digest.update(np.ascontiguousarray(truth.oriented.numbers, "<f8").data)
     return replace(truth, split=split, fingerprint=digest.hexdigest()[:12])

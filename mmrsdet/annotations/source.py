@@ -66,6 +66,8 @@ class Source(ABC):
         keep_twins: Do not look for the same picture in different parts. A computed split then
             keeps only identical files together, and training leaves nothing out.
         hold_out_val: Where the data's own split has no val, take a tenth of train for it.
+        oriented: Give oriented boxes, and the smallest rectangle around each polygon. Otherwise
+            every object gives the upright box around it.
     """
 
     # Of the label files.
@@ -82,6 +84,7 @@ class Source(ABC):
         *,
         keep_twins: bool = False,
         hold_out_val: bool = False,
+        oriented: bool = False,
     ) -> None:
         self.root = Path(root).expanduser()
         self.protocol = protocol or self.DEFAULT_PROTOCOL
@@ -89,6 +92,7 @@ class Source(ABC):
         self.given_classes = Classes(classes or self.CLASSES, self.ALIASES)
         self.keep_twins = keep_twins
         self.hold_out_val = hold_out_val
+        self.oriented = oriented
         # The dataset's own folder, which `scan` may find below the root.
         self.folder = self.root
         # Both by image name. An image that is known to hold no object has the label file "".
@@ -120,6 +124,18 @@ class Source(ABC):
     @abstractmethod
     def as_written(self, names: Sequence[str]) -> Truth:
         """The unrepaired labels of these images, in this order, grouped by image."""
+
+    @property
+    @abstractmethod
+    def has_oriented_boxes(self) -> bool:
+        """Whether the labels were drawn as oriented boxes, which polygons were not."""
+
+    def nothing_oriented(self) -> InputError:
+        return InputError(
+            f"the labels in {self.folder} are all upright boxes, from which no angle can be "
+            "learnt; give oriented boxes or polygons, or leave out --oriented (in a config, set "
+            "oriented=False)"
+        )
 
     def tolerate_broken_labels(self) -> list[Finding]:
         """List every label file that is an error and count it as empty. For audits only."""

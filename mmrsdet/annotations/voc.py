@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
@@ -34,11 +33,11 @@ class XMLSource(PerImageSource):
 
     @classmethod
     def claims(cls, file: Path) -> bool:
-        return _root_tag(file) == b"annotation"
+        return root_tag(file) == b"annotation"
 
     @classmethod
     def is_something_else(cls, file: Path) -> bool:
-        return _root_tag(file) not in (b"annotation", None)
+        return root_tag(file) not in (b"annotation", None)
 
     def scan(self) -> None:
         self.folder = self.find_folder()
@@ -60,10 +59,11 @@ class XMLSource(PerImageSource):
         return [folder]
 
     def label_folders(self, folder: Path) -> list[Path]:
-        """Oriented labels count only where there are no others, and `parse` then refuses them."""
+        """Where each kind of box has a folder, as in DIOR, the kind that is wanted."""
         found = self._below(folder, f"{_LABEL_FOLDER}|oriented.*")
-        upright = [f for f in found if "oriented" not in str(f.relative_to(folder)).lower()]
-        return upright if _holds(upright, XMLSource.LABEL_FILE) else found
+        oriented = [f for f in found if "oriented" in str(f.relative_to(folder)).lower()]
+        wanted = oriented if self.oriented else [f for f in found if f not in oriented]
+        return wanted if _holds(wanted, XMLSource.LABEL_FILE) else found
 
     def image_folders(self) -> list[Path]:
         return self._below(self.folder, _IMAGE_FOLDER)
@@ -81,11 +81,10 @@ class XMLSource(PerImageSource):
     def list_folders(self) -> list[Path]:
         return [*super().list_folders(), *self._image_sets()]
 
-    def _image_sets(self) -> Iterator[Path]:
+    def _image_sets(self) -> list[Path]:
         image_sets = subfolders(self.folder, "imagesets?")
-        for parent in (*image_sets, self.folder):
-            yield from subfolders(parent, "main")
-        yield from (*image_sets, self.folder)
+        mains = (main for each in (*image_sets, self.folder) for main in subfolders(each, "main"))
+        return [*mains, *image_sets, self.folder]
 
     def listed_parts(self, allow_absent: bool = False) -> dict[str, list[str]] | None:
         """The split in train.txt, val.txt and test.txt; trainval.txt may stand in for one."""
@@ -140,7 +139,7 @@ class VOC(XMLSource):
         return Partition("folders", {part: parts[part] for part in PARTS})
 
 
-def _root_tag(file: Path) -> bytes | None:
+def root_tag(file: Path) -> bytes | None:
     start = re.sub(rb"<!--.*?-->", b"", start_of(file), flags=re.DOTALL)
     tag = re.search(rb"<(?:\w+:)?([\w.-]+)[\s/>]", start)
     return tag[1].lower() if tag else None

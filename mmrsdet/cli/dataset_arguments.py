@@ -2,6 +2,7 @@
 
 import argparse
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,7 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="where the data has no val part, take a tenth of train, as FolderDataset does",
     )
+    add_oriented_argument(parser)
     parser.add_argument("--class-field", metavar="NAME", help="gis: the field that holds the class")
     parser.add_argument(
         "--labelled-area", metavar="FILE", help="gis: polygons, in the root, of the labelled ground"
@@ -53,6 +55,15 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_oriented_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--oriented",
+        action=argparse.BooleanOptionalAction,
+        help="use oriented boxes, and the smallest rectangle around each polygon; or upright boxes "
+        "around everything (default: oriented, if the labels are drawn as oriented boxes)",
+    )
+
+
 def open_source(arguments: argparse.Namespace) -> "Source":
     """Also sets `arguments.kind`, where it was left to be recognised."""
     names = ("protocol", "keep_twins", "hold_out_val", "negatives", "class_field", "labelled_area")
@@ -63,7 +74,11 @@ def open_source(arguments: argparse.Namespace) -> "Source":
             by_part[part].append(file)
         options["annotations"] = files[0] if len(files) == 1 and "=" not in files[0] else by_part
     arguments.kind = arguments.kind or formats.recognise(arguments.root, options)
-    return formats.open_source(arguments.root, arguments.kind, **options)
+    opened = partial(formats.open_source, arguments.root, arguments.kind, **options)
+    source = opened(oriented=bool(arguments.oriented))
+    if arguments.oriented is None and source.has_oriented_boxes:
+        return opened(oriented=True)
+    return source
 
 
 def check_output(output: Path, source: "Source") -> None:
