@@ -16,8 +16,11 @@ from mmrsdet.annotations.select import first_boxes, select_images, stamp
 from mmrsdet.annotations.source import Source
 from mmrsdet.annotations.splits import SPLITS
 from mmrsdet.datasets.loading import ImageDataset
+from mmrsdet.datasets.pipelines import use_oriented_boxes
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.geometry import Oriented
+from mmrsdet.geometry.shapes import Floats
 from mmrsdet.imagery.identity import Seen, label_digest
 
 
@@ -26,6 +29,8 @@ class _Instances:
     """mmdet's list of an image's boxes, which can be counted without being made."""
 
     truth: Truth
+    # The `bbox` of each of the truth's rows.
+    boxes: Floats
     rows: slice
 
     def __len__(self) -> int:
@@ -34,9 +39,9 @@ class _Instances:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         truth, rows = self.truth, self.rows
         ignored = (truth.ignore[rows] | truth.crowd[rows]).tolist()
-        boxes = zip(truth.xywh[rows].tolist(), truth.label[rows].tolist(), ignored, strict=True)
-        for (x, y, w, h), label, ignore in boxes:
-            yield {"bbox": [x, y, x + w, y + h], "bbox_label": label, "ignore_flag": int(ignore)}
+        boxes = zip(self.boxes[rows].tolist(), truth.label[rows].tolist(), ignored, strict=True)
+        for box, label, ignore in boxes:
+            yield {"bbox": box, "bbox_label": label, "ignore_flag": int(ignore)}
 
 
 class TruthDataset(ImageDataset):
@@ -50,6 +55,7 @@ class TruthDataset(ImageDataset):
         split: train, val, trainval, test or all, or the path of a text file of image names.
         protocol: The percentages of train, val and test, where the data has no split of its own.
         keep_twins: Do not look for the same picture in different parts of the split.
+        oriented: Whether boxes keep their angles. If so, `LoadAnnotations` gives `OrientedBoxes`.
     """
 
     SOURCE: ClassVar[type[Source]]
@@ -60,6 +66,7 @@ class TruthDataset(ImageDataset):
         split: StrPath,
         protocol: str | None = None,
         keep_twins: bool = False,
+        oriented: bool | None = None,
         **kwargs: Any,
     ) -> None:
         if kwargs.get("ann_file"):
@@ -70,13 +77,15 @@ class TruthDataset(ImageDataset):
         self.split = split
         self.protocol = protocol
         self.keep_twins = keep_twins
+        self.oriented = oriented
         # Serialising saves workers from copying per-box objects, and flat arrays have none.
         kwargs["serialize_data"] = False
         super().__init__(data_root=os.fspath(data_root), **kwargs)
 
     def source_options(self) -> dict[str, Any]:
         classes = self._metainfo.get("classes")
-        return {"protocol": self.protocol, "classes": classes, "keep_twins": self.keep_twins}
+        options = {"protocol": self.protocol, "classes": classes, "keep_twins": self.keep_twins}
+        return options if self.oriented is None else options | {"oriented": self.oriented}
 
     def open_source(self, **changes: Any) -> Source:
         return self.SOURCE(self.data_root, **self.source_options() | changes)
@@ -144,6 +153,10 @@ class TruthDataset(ImageDataset):
         median = np.median(truth.image_sizes[present], axis=0)
         self._metainfo["image_size"] = tuple(median.astype(int).tolist())
         self._first_box = first_boxes(truth)
+        self._boxes = truth.corners
+        if truth.oriented is not None:
+            self._boxes = Oriented.around(truth.oriented.outlines).numbers
+            use_oriented_boxes(self.pipeline)
         return [{"position": position} for position in present]
 
     def filter_data(self) -> list[dict[str, Any]]:
@@ -170,12 +183,13 @@ class TruthDataset(ImageDataset):
     def _outline(self, position: int) -> dict[str, Any]:
         truth, block = self._whole, self._blocks[position]
         width, height = truth.image_sizes[position].tolist()
+        rows = slice(*self._first_box[position : position + 2])
         return {
             "img_id": truth.image_ids[position],
             "img_path": self._image_paths[position],
             "width": width,
             "height": height,
-            "instances": _Instances(truth, slice(*self._first_box[position : position + 2])),
+            "instances": _Instances(truth, self._boxes, rows),
         } | ({"region": block.bounds, "labelled": block.labelled} if block else {})
 
     def _update_truth(self) -> None:

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import torch
 from mmcv.transforms import LoadImageFromFile
+from mmdet.datasets.transforms import LoadAnnotations
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
-from mmrsdet.datasets.windows import Record, corners_of
+from mmrsdet.datasets.windows import Record, shapes_of
 from mmrsdet.errors import InputError
 from mmrsdet.imagery.regions import Region
 from mmrsdet.imagery.rendering import Rendering
 from mmrsdet.imagery.whole import AS_IT_IS, read_bgr
+from mmrsdet.models.instances import to_rows
+from mmrsdet.models.oriented.boxes import BOX_TYPE
 
 # The keys under which a dataset hands the loader its way of showing images, or a window's pixels.
 RENDERING, WINDOW_PIXELS = "rendering", "window_pixels"
@@ -38,6 +41,12 @@ def use_our_reader(pipeline: Any) -> None:
     for steps, position, step in _steps(pipeline):
         if type(step) is LoadImageFromFile and step.color_type == "color":
             steps[position] = LoadImage(step.to_float32, ignore_empty=step.ignore_empty)
+
+
+def use_oriented_boxes(pipeline: Any) -> None:
+    for *_, step in _steps(pipeline):
+        if isinstance(step, LoadAnnotations):
+            step.box_type = BOX_TYPE
 
 
 def has_other_loader(pipeline: Any) -> bool:
@@ -74,7 +83,7 @@ def to_be_tiled(record: Record, region: Region, rendering: Rendering) -> dict[st
     sample.set_metainfo({"scale_factor": (1.0, 1.0), "region": region, "rendering": rendering})
     ignored = torch.tensor([each["ignore_flag"] for each in record["instances"]], dtype=torch.bool)
     instances = InstanceData(
-        bboxes=torch.as_tensor(corners_of(record), dtype=torch.float32),
+        bboxes=torch.as_tensor(to_rows(shapes_of(record)), dtype=torch.float32),
         labels=torch.tensor([each["bbox_label"] for each in record["instances"]], dtype=torch.long),
     )
     sample.gt_instances, sample.ignored_instances = instances[~ignored], instances[ignored]

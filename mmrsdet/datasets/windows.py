@@ -8,10 +8,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from mmrsdet.geometry import Upright
+from mmrsdet.geometry import Shapes
 from mmrsdet.imagery.colours import Window
 from mmrsdet.imagery.regions import Region
 from mmrsdet.imagery.resolution import Gsd
+from mmrsdet.models.instances import to_rows, to_shapes
 
 Size = tuple[int, int]
 Record = dict[str, Any]
@@ -29,8 +30,8 @@ BACKGROUND = 0.25
 MIN_VISIBLE = 0.5
 
 
-def corners_of(record: Record) -> NDArray[np.float64]:
-    return np.array([each["bbox"] for each in record["instances"]], np.float64).reshape(-1, 4)
+def shapes_of(record: Record) -> Shapes:
+    return to_shapes([each["bbox"] for each in record["instances"]])
 
 
 def size_of(record: Record) -> Size:
@@ -45,10 +46,9 @@ def window_for(
     factors = np.array([scales.get(r["img_path"], (1, 1)) for r in records]).reshape(-1, 2)
     window = None
     if (sizes * factors).max(initial=0) > LONGEST_WHOLE:
-        boxes = (corners_of(record).reshape(-1, 2, 2) for record in records)
         sides = [
-            np.sqrt((np.ptp(b, axis=1) * f).prod(axis=1))
-            for b, f in zip(boxes, factors, strict=True)
+            np.sqrt(abs(shapes_of(record).area) * factor.prod())
+            for record, factor in zip(records, factors, strict=True)
         ]
         window = _window_within_reach(sizes * factors, sides, target)
     if window is None and target and (scales or any("region" in each for each in records)):
@@ -102,7 +102,7 @@ class CutImage:
         self.record, self.region, self.size = record, region, region.size
         self.window = np.minimum(window or self.size, self.size)
         self.scale = self.size / region.extent
-        self.shapes = Upright.from_corners(corners_of(record)).scaled(*self.scale)
+        self.shapes = shapes_of(record).scaled(*self.scale)
         counts = -(-self.size // self.window)
         self.cell = self.size / counts
         targets = np.flatnonzero([not each["ignore_flag"] for each in record["instances"]])
@@ -133,7 +133,7 @@ class CutImage:
         visible = self.shapes.area_within(window)
         rows = np.flatnonzero(visible > 0)
         is_target = visible >= MIN_VISIBLE * np.minimum(self.shapes.area, self.window.prod())
-        boxes = self.shapes[rows].clipped(window).shifted(-window[0], -window[1]).corners
+        boxes = to_rows(self.shapes[rows].trimmed(window).shifted(-window[0], -window[1]))
         instances = []
         for row, box in zip(rows.tolist(), boxes.tolist(), strict=True):
             instance = self.record["instances"][row] | {"bbox": box}

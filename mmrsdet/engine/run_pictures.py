@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmdet.structures.bbox import get_box_tensor
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -13,6 +12,7 @@ from PIL import Image, ImageOps
 
 from mmrsdet.drawing import class_colours, draw_boxes
 from mmrsdet.files import atomic_path
+from mmrsdet.models.instances import to_shapes
 
 BATCH, CURVES = "batch.jpg", "curves.png"
 PANELS, COLUMNS, PANEL = 8, 4, 360
@@ -64,8 +64,9 @@ def _panel(pixels: Any, sample: Any) -> Image.Image:
     bgr = pixels[:3].expand(3, -1, -1).permute(1, 2, 0).float().clamp(0, 255).byte().numpy()
     image = ImageOps.contain(Image.fromarray(bgr[..., ::-1].copy()), (PANEL - 4, PANEL - 4))
     targets = sample.gt_instances
-    corners = get_box_tensor(targets.bboxes).numpy() * image.width / bgr.shape[1]
-    return draw_boxes(image, corners, class_colours(targets.labels.numpy()))
+    scale = image.width / bgr.shape[1]
+    shapes = to_shapes(targets.bboxes).scaled(scale, scale)
+    return draw_boxes(image, shapes, class_colours(targets.labels.numpy()))
 
 
 def _save_sheet(panels: list[Image.Image], path: Path) -> None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmrsdet.geometry.shapes import Floats, Rows, Shapes, into_axes, weighted_mean
+from mmrsdet.geometry.shapes import Floats, Rows, Shapes, as_rows, into_axes, weighted_mean
 
 _QUARTER = np.pi / 2
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
@@ -22,6 +22,31 @@ class _AtAnyAngle(Shapes):
     def clipped(self: AnyAngle, window: ArrayLike) -> AnyAngle:
         """Unchanged: with a corner cut off, it would be no box."""
         return self
+
+    def trimmed(self: AnyAngle, window: ArrayLike) -> AnyAngle:
+        """The smallest rectangle with each box's own axes around its part in the window.
+
+        It may still stick out. A box that loses only one corner, or lies outside, is unchanged.
+        """
+        windows = np.broadcast_to(as_rows(window, 4), (len(self), 4))
+        corners = self.corners
+        sticks_out = (corners[:, :2] < windows[:, :2]) | (corners[:, 2:] > windows[:, 2:])
+        rows = np.flatnonzero(sticks_out.any(axis=1))
+        if not len(rows):
+            return self
+        import shapely
+
+        # Finite, for shapely.
+        limits = windows[rows].clip(corners.min() - 1, corners.max() + 1)
+        whole = shapely.convex_hull(shapely.multipoints(self.outlines[rows]))
+        parts = shapely.intersection(whole, shapely.box(*limits.T))
+        visible = shapely.area(parts) > 0
+        rows, numbers = rows[visible], self.numbers.copy()
+        points, group = shapely.get_coordinates(parts[visible], return_index=True)
+        angle = self[rows].angle
+        cut = rectangles_along(into_axes(points[:, None], angle[group]), group, angle)
+        numbers[rows] = self.around(cut.outlines).numbers
+        return type(self)(numbers)
 
     def corner_offsets(self, other: Shapes) -> Floats:
         return _listed_like(self.outlines, other.outlines) - other.outlines

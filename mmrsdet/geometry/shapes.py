@@ -97,6 +97,10 @@ class Shapes(ABC):
     def clipped(self: Kind, window: ArrayLike) -> Kind:
         """The boxes cut back to the window, as far as their kind allows."""
 
+    def trimmed(self: Kind, window: ArrayLike) -> Kind:
+        """What a person would draw who saw only the window."""
+        return self.clipped(window)
+
     def area_within(self, window: ArrayLike) -> Floats:
         return self.shared_area(self, window)
 

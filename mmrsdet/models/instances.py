@@ -9,6 +9,7 @@ from mmengine.structures import InstanceData
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
 from mmrsdet.geometry import Oriented, Quadrilaterals, Shapes, Upright
+from mmrsdet.geometry.shapes import Floats
 
 # By their number of columns, as in mmdet and mmrotate.
 _KINDS: dict[int, Any] = {4: Upright.from_corners, 5: Oriented, 8: Quadrilaterals}
@@ -30,6 +31,11 @@ def to_shapes(boxes: Any) -> Shapes:
     return _KINDS[rows.shape[1]](rows)
 
 
+def to_rows(shapes: Shapes) -> Floats:
+    """The numbers that mmdet has for each box."""
+    return shapes.corners if isinstance(shapes, Upright) else shapes.numbers
+
+
 def to_detections(instances: Any) -> Detections:
     """From `InstanceData`, or the dict that a metric gets for it."""
     return Detections.of(
@@ -42,9 +48,8 @@ def to_detections(instances: Any) -> Detections:
 def to_instances(detections: Detections, device: torch.device) -> InstanceData:
     """With the best boxes first."""
     ranked = detections.select(np.argsort(-detections.score, kind="stable"))
-    boxes = ranked.corners if ranked.oriented is None else ranked.oriented.numbers
     return InstanceData(
-        bboxes=torch.as_tensor(boxes, dtype=torch.float32, device=device),
+        bboxes=torch.as_tensor(to_rows(ranked.shapes), dtype=torch.float32, device=device),
         scores=torch.as_tensor(ranked.score, dtype=torch.float32, device=device),
         labels=torch.as_tensor(ranked.label, dtype=torch.int64, device=device),
     )

@@ -1,0 +1,1 @@
+"""Oriented boxes, and the detector that predicts them."""
