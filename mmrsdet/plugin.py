@@ -6,6 +6,7 @@ import mmrsdet.datasets.nwpu
 import mmrsdet.datasets.own
 import mmrsdet.datasets.rsod
 import mmrsdet.datasets.scaling
+import mmrsdet.datasets.ships
 import mmrsdet.datasets.transforms
 import mmrsdet.engine.ensemble_detector
 import mmrsdet.engine.hooks
