@@ -1,21 +1,31 @@
-"""Table 1 of the ensemble paper, with a row for WBF: train, fit on val, and score on test.
+"""Table 1 of the ensemble paper, with rows for WBF and for one network under one loss.
 
     python benchmarks/ensemble_table.py --data-root data/nwpu
 
-Run it again after an interruption: it resumes training, and skips whatever is finished.
+It trains, fits on val and scores on test. Run it again after an interruption: it resumes training,
+and skips whatever is finished.
 """
 
 import argparse
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
+import cv2
+import numpy as np
 from ensemble_peer import wbf
 
+from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.coco import read_truth
+from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.cli.run_options import add_run_options, configure
+from mmrsdet.engine.config import read_config
 from mmrsdet.engine.ensemble_detector import final_checkpoint
+from mmrsdet.engine.inference import load_detector
+from mmrsdet.engine.model_files import find_checkpoint
 from mmrsdet.ensemble import fit_ensemble, read_members
 from mmrsdet.ensemble.fitting import Row, unfitted_rows
 from mmrsdet.ensemble.report import format_rows
@@ -24,6 +34,8 @@ CONFIGS = Path(__file__).resolve().parents[1] / "configs" / "ensemble"
 # In the order of the paper's k1, k2 and k3.
 MODELS = {"ssd": "ssd", "retinanet": "retinanet", "frcnn": "improved-frcnn"}
 SPLITS = ("val", "test")
+MEMBER = "model.test_cfg.member"
+TIMED_IMAGES = 40
 
 
 def mmrsdet(*arguments: object) -> None:
@@ -36,8 +48,10 @@ def mmrsdet(*arguments: object) -> None:
     print(f"mmrsdet {arguments[0]} took {spent / 60:.1f} CPU minutes", flush=True)
 
 
-def train_and_predict(name: str, arguments: argparse.Namespace) -> dict[str, Path]:
-    """One model's results file for each split."""
+def train_and_predict(
+    name: str, arguments: argparse.Namespace, member: str | None = None
+) -> dict[str, Path]:
+    """One model's results file for each split; or those of one `member` of a joint model."""
     config, work_dir = CONFIGS / f"{name}.py", arguments.work_dir / name
     options = ["--data-root", arguments.data_root, "--work-dir", work_dir]
     options += ["--cfg-options", *arguments.cfg_options] if arguments.cfg_options else []
@@ -46,11 +60,51 @@ def train_and_predict(name: str, arguments: argparse.Namespace) -> dict[str, Pat
     checkpoint = final_checkpoint(configure(parser.parse_args(map(str, [config, *options]))))
     if not checkpoint.exists():
         mmrsdet("train", config, "--resume", *options)
-    results = {split: work_dir / f"{split}.json" for split in SPLITS}
+    if member:
+        options += [*["--cfg-options"] * (not arguments.cfg_options), f"{MEMBER}={member}"]
+    results = {
+        split: work_dir / "_".join(filter(None, [member, f"{split}.json"])) for split in SPLITS
+    }
     for split, path in results.items():
         if not path.exists() or path.stat().st_mtime < checkpoint.stat().st_mtime:
             mmrsdet("test", config, checkpoint, "--split", split, "--out", path, *options)
     return results
+
+
+def joint_rows(name: str, val: Truth, test: Truth, arguments: argparse.Namespace) -> list[Row]:
+    """Each member of the joint model alone, and then their fitted fusion."""
+    results = {member: train_and_predict(name, arguments, member) for member in MODELS}
+    fit = fit_ensemble(val, read_members(val, {m: results[m]["val"] for m in MODELS}))
+    fit.ensemble.save(arguments.work_dir / name / "ensemble.json")
+    members = read_members(test, {m: results[m]["test"] for m in MODELS})
+    rows = [Row.scored(f"joint, {m} alone", {}, test, found) for m, found in members.items()]
+    fused = fit.ensemble.fuse(members)
+    return [*rows, Row.scored(f"joint, {fit.method} fit", fit.ensemble.rule.weights, test, fused)]
+
+
+def print_times(joint: str, arguments: argparse.Namespace) -> None:
+    """From an image in memory to fused boxes. The two sides take turns."""
+    from mmdet.apis import inference_detector  # After mmrsdet, which lets it import.
+
+    separate = read_config(f"ensemble_{arguments.tier}")
+    separate.model.fusion.fitted = arguments.work_dir / f"ensemble_{arguments.tier}/ensemble.json"
+    for name, stem in MODELS.items():
+        separate.model.members[name].checkpoint = find_checkpoint(
+            arguments.work_dir / f"{stem}_{arguments.tier}"
+        )
+    run = arguments.work_dir / joint
+    fitted = read_config(joint, {"model.fusion.fitted": str(run / "ensemble.json")})
+    detectors = load_detector(separate, None), load_detector(fitted, find_checkpoint(run))
+    seconds = np.zeros((TIMED_IMAGES + 1, 2))
+    paths = NWPU(arguments.data_root, protocol="50-20-30").read("val").image_paths
+    for row, path in zip(seconds, paths, strict=False):
+        image = cv2.imread(str(path))
+        for side, detector in enumerate(detectors):
+            row[side] = timeit(partial(inference_detector, detector, image), number=1)
+    three, one = 1000 * seconds[1:].mean(axis=0)
+    print(
+        f"\nAn image takes {three:.0f} ms in three networks, {one:.0f} ms in one: {one / three:.0%}"
+    )
 
 
 def main() -> None:
@@ -85,8 +139,13 @@ def main() -> None:
     for method, ensemble in fit.candidates.items():
         title = f"{method} fit" + (" (auto)" if method == fit.method else "")
         rows.append(Row.scored(title, ensemble.rule.weights, test, ensemble.fuse(members)))
+    joint = f"joint_{arguments.tier}"
+    if has_joint := (CONFIGS / f"{joint}.py").exists():
+        rows += joint_rows(joint, val, test, arguments)
     print(f"\ntest, {len(test.image_ids)} images; fitted on val\n")
     print(format_rows(rows, list(MODELS)))
+    if has_joint:
+        print_times(joint, arguments)
 
 
 if __name__ == "__main__":

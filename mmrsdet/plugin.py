@@ -21,6 +21,7 @@ import mmrsdet.models.bands
 import mmrsdet.models.ensemble_fusion
 import mmrsdet.models.fast.detector
 import mmrsdet.models.igiou_loss
+import mmrsdet.models.joint_detector
 import mmrsdet.models.multi_view
 import mmrsdet.models.ssd_head
 import mmrsdet.models.standardised_deform

@@ -37,6 +37,7 @@ SHIPPED = [
     "panet_small_nwpu",
     "improved-frcnn_small_nwpu",
     "retinanet_small_nwpu",
+    "joint_small_nwpu",
     "ssd_r50_nwpu",
     "cascade-mlff-igiou_convnext_dior",
 ]

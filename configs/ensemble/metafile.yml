@@ -64,6 +64,12 @@ Models:
   Metadata:
     Training Data: NWPU VHR-10
     Recorded Runs: 0
+- Name: joint_small_nwpu
+  In Collection: ensemble
+  Config: configs/ensemble/joint_small_nwpu.py
+  Metadata:
+    Training Data: NWPU VHR-10
+    Recorded Runs: 0
 - Name: retinanet_small_nwpu
   In Collection: ensemble
   Config: configs/ensemble/retinanet_small_nwpu.py
