@@ -1,16 +1,18 @@
-"""RoIAlign over a feature pyramid: our gather on the CPU, torchvision's kernel elsewhere."""
+"""RoIAlign over a feature pyramid: our gather on the CPU, torch's own kernels elsewhere."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 import torchvision
 from torch import Tensor
 
 from mmrsdet.ops import roi_kernels
 from mmrsdet.ops.dispatch import Operator, cpu_operator
 from mmrsdet.ops.numba_support import as_array, kernel_input, sum_dtype, use_threads
+from mmrsdet.ops.rectangles import turned, with_sides_from
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ def pool_pyramid(
 ) -> Tensor:
     """Pool `rois` (R, 5: image, x1, y1, x2, y2) from `features` (each N, C, H, W).
 
+    Oriented RoIs are (R, 6: image, cx, cy, w, h, radians clockwise). They are pooled as by mmcv's
+    `RoIAlignRotated(clockwise=True)`, and need a fixed `sampling_ratio`.
+
     With `levels` (R), each RoI reads that level alone and the result is (R, C, h, w). Without,
     it reads all of them, side by side: (R, levels * C, h, w). The result has the features'
     type; coordinates and sums are never narrower than float32.
@@ -38,6 +43,8 @@ def pool_pyramid(
     dtype = features[0].dtype
     if levels is not None and any(each.shape[1] != features[0].shape[1] for each in features):
         raise ValueError(f"the levels differ in their channels: {[f.shape[1] for f in features]}")
+    if _are_oriented(rois) and sampling.sampling_ratio <= 0:
+        raise ValueError("oriented RoIs need a fixed sampling_ratio; the usual one is 2")
     return _pool_pyramid(
         [feature.to(dtype) for feature in features],
         rois.detach().to(sum_dtype(dtype)),
@@ -47,6 +54,10 @@ def pool_pyramid(
         sampling.sampling_ratio,
         sampling.aligned,
     )
+
+
+def _are_oriented(rois: Tensor) -> bool:
+    return rois.shape[1] == 6
 
 
 @Operator
@@ -59,9 +70,10 @@ def _pool_pyramid(
     sampling_ratio: int,
     aligned: bool,
 ) -> Tensor:
+    align = _align_oriented if _are_oriented(rois) else torchvision.ops.roi_align
+
     def pool(feature: Tensor, scale: float, chosen: Tensor) -> Tensor:
-        wide = feature.to(rois.dtype)
-        pooled = torchvision.ops.roi_align(wide, chosen, bins, scale, sampling_ratio, aligned)
+        pooled = align(feature.to(rois.dtype), chosen, bins, scale, sampling_ratio, aligned)
         return pooled.to(feature.dtype)
 
     if levels is None:
@@ -70,6 +82,30 @@ def _pool_pyramid(
     rows = [(levels == level).nonzero()[:, 0] for level in range(len(features))]
     parts = list(map(pool, features, scales, (rois[each] for each in rows)))
     return torch.cat(parts)[torch.cat(rows).argsort()]
+
+
+def _align_oriented(
+    feature: Tensor, rois: Tensor, bins: list[int], scale: float, samples: int, aligned: bool
+) -> Tensor:
+    """One `grid_sample` serves the batch, whose images are laid one below the other."""
+    images, channels, height, width = feature.shape
+    boxes = _in_feature_pixels(rois[:, 1:], scale, aligned)
+    centre_x, centre_y, box_width, box_height, angle = boxes[:, :, None, None].unbind(1)
+    down, across = (
+        (torch.arange(count, dtype=rois.dtype, device=rois.device) + 0.5) / count - 0.5
+        for count in (bins[0] * samples, bins[1] * samples)
+    )
+    x, y = turned(across * box_width, down[:, None] * box_height, angle.cos(), angle.sin())
+    x, y = x + centre_x, y + centre_y
+    inside = (x >= -1) & (x <= width) & (y >= -1) & (y <= height)
+    x = x.clamp(min=0).clamp(max=width - 1)
+    y = y.clamp(min=0).clamp(max=height - 1) + rois[:, :1, None] * height
+    grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / (images * height) - 1], -1)
+    grid = torch.where(inside[..., None], grid, torch.full_like(grid, -3))
+    stacked = feature.transpose(0, 1).flatten(1, 2)[None]
+    sampled = F.grid_sample(stacked, grid.flatten(0, 1)[None], align_corners=False)
+    by_bin = sampled.reshape(int(channels), -1, bins[0], samples, bins[1], samples)
+    return by_bin.mean((3, 5)).transpose(0, 1).contiguous()
 
 
 @_pool_pyramid.fake
@@ -167,6 +203,10 @@ def _plans(
 
 
 def _in_feature_pixels(boxes: Tensor, scale: float, aligned: bool) -> Tensor:
+    if boxes.shape[1] == 5:
+        centres = boxes[:, :2] * scale - (0.5 if aligned else 0)
+        boxes = torch.cat([centres, boxes[:, 2:4] * scale, boxes[:, 4:]], dim=1)
+        return boxes if aligned else with_sides_from(1, boxes)
     boxes = boxes * scale
     if aligned:
         return boxes - 0.5

@@ -51,7 +51,7 @@ def _nms_by_group(boxes: Tensor, scores: Tensor, groups: Tensor, iou_threshold: 
 
 @nms.fake
 @nms_by_group.fake
-def _some_indices(boxes: Tensor, *settings: Any) -> Tensor:
+def some_indices(boxes: Tensor, *settings: Any) -> Tensor:
     return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.long)
 
 
@@ -80,7 +80,7 @@ def _soft_nms(
 
 @_soft_nms.fake
 def _some_indices_and_scores(boxes: Tensor, *settings: Any) -> tuple[Tensor, Tensor]:
-    kept = _some_indices(boxes)
+    kept = some_indices(boxes)
     return kept, torch.empty_like(kept, dtype=torch.float32)
 
 

@@ -1,0 +1,166 @@
+"""Overlap and suppression among many oriented boxes (N, 5), worked out in float64.
+
+Nearly all pairs are apart, which a vectorised test shows. Only the rest are clipped. Import this
+where it is used: Numba starts slowly.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mmrsdet.geometry.clipping import shared_areas
+from mmrsdet.geometry.shapes import as_rows
+from mmrsdet.jit import kernel
+
+# The rows of a table of boxes. The reach is half a side of the upright box around it.
+X, Y, HALF_WIDTH, HALF_HEIGHT, COS, SIN, REACH_X, REACH_Y = range(8)
+
+
+class _Scratch(NamedTuple):
+    near: np.ndarray
+    others: np.ndarray
+    outlines: np.ndarray
+    other_outlines: np.ndarray
+    windows: np.ndarray
+
+
+def overlaps(a: np.ndarray, b: np.ndarray, of_first: bool, aligned: bool) -> np.ndarray:
+    """IoU, or the share `of_first` inside the second, for all pairs or row by row. Typed as `a`."""
+    if aligned and len(a) != len(b):
+        raise ValueError(f"{len(a)} boxes cannot be paired with {len(b)} rows")
+    found = np.zeros(len(a) if aligned else (len(a), len(b)), np.promote_types(a.dtype, np.float32))
+    (_fill_aligned if aligned else _fill_all_pairs)(_table_of(a), _table_of(b), of_first, found)
+    return found
+
+
+def suppress(
+    boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, iou_threshold: float
+) -> np.ndarray:
+    """Greedy non-maximum suppression within each class: the rows that survive, best first."""
+    order = np.argsort(-scores, kind="stable")
+    ranks = np.argsort(classes[order], kind="stable")
+    rows = order[ranks]
+    ends = np.searchsorted(classes[rows], classes[rows], side="right")
+    return order[np.sort(ranks[_survivors(_table_of(boxes[rows]), ends, float(iou_threshold))])]
+
+
+def _table_of(boxes: np.ndarray) -> np.ndarray:
+    return _table(np.ascontiguousarray(as_rows(boxes, 5)))
+
+
+@kernel()
+def _table(boxes: np.ndarray) -> np.ndarray:
+    """A column for each box. One with no area, or a number that is not finite, is near nothing."""
+    table = np.empty((8, len(boxes)))
+    for box in range(len(boxes)):
+        x, y, width, height, angle = boxes[box]
+        w, h, cos, sin = width / 2, height / 2, math.cos(angle), math.sin(angle)
+        if not (w > 0 and h > 0 and math.isfinite(x + y + w + h + angle)):
+            x = np.nan
+        reach_x, reach_y = w * abs(cos) + h * abs(sin), w * abs(sin) + h * abs(cos)
+        for row, value in enumerate((x, y, w, h, cos, sin, reach_x, reach_y)):
+            table[row, box] = value
+    return table
+
+
+@kernel(nogil=True)
+def _fill_all_pairs(a: np.ndarray, b: np.ndarray, of_first: bool, ratios: np.ndarray) -> None:
+    """`ratios` (N, M) starts as zeros."""
+    scratch = _scratch(b.shape[1])
+    wanted = np.ones(b.shape[1], np.bool_)
+    for box in range(a.shape[1]):
+        found = _overlaps_with(a, box, b, 0, b.shape[1], wanted, of_first, scratch)
+        for i in range(len(found)):
+            ratios[box, scratch.others[i]] = found[i]
+
+
+@kernel(nogil=True)
+def _fill_aligned(a: np.ndarray, b: np.ndarray, of_first: bool, ratios: np.ndarray) -> None:
+    """`ratios` (N) starts as zeros."""
+    scratch = _scratch(1)
+    wanted = np.ones(b.shape[1], np.bool_)
+    for box in range(a.shape[1]):
+        for overlap in _overlaps_with(a, box, b, box, box + 1, wanted, of_first, scratch):
+            ratios[box] = overlap
+
+
+@kernel(nogil=True)
+def _survivors(table: np.ndarray, group_ends: np.ndarray, iou_threshold: float) -> np.ndarray:
+    """For boxes sorted by group and then best first. `group_ends` is given for each box."""
+    scratch = _scratch(table.shape[1])
+    alive = np.ones(table.shape[1], np.bool_)
+    for box in range(table.shape[1]):
+        if alive[box]:
+            ious = _overlaps_with(
+                table, box, table, box + 1, group_ends[box], alive, False, scratch
+            )
+            for i in range(len(ious)):
+                alive[scratch.others[i]] = not ious[i] > iou_threshold
+    return alive
+
+
+@kernel()
+def _scratch(count: int) -> _Scratch:
+    windows = np.full((count, 4), np.inf)
+    windows[:, :2] = -np.inf
+    outlines = np.empty((2, count, 4, 2))
+    near, others = np.empty(count, np.bool_), np.empty(count, np.intp)
+    return _Scratch(near, others, outlines[0], outlines[1], windows)
+
+
+@kernel(error_model="numpy")
+def _overlaps_with(
+    a: np.ndarray,
+    box: int,
+    b: np.ndarray,
+    start: int,
+    stop: int,
+    wanted: np.ndarray,
+    of_first: bool,
+    scratch: _Scratch,
+) -> np.ndarray:
+    """One box's overlaps with the wanted of b[start:stop] that it meets: `scratch.others`."""
+    near, others, outlines, other_outlines, windows = scratch
+    x, y, w, h, cos, sin, reach_x, reach_y = a[:, box]
+    xs, ys, is_wanted = b[X, start:stop], b[Y, start:stop], wanted[start:stop]
+    reaches_x, reaches_y = b[REACH_X, start:stop], b[REACH_Y, start:stop]
+    for i in range(len(xs)):
+        across, down = abs(xs[i] - x) - reaches_x[i], abs(ys[i] - y) - reaches_y[i]
+        near[i] = (across < reach_x) & (down < reach_y) & is_wanted[i]
+    candidates = 0
+    for i in range(len(xs)):
+        others[candidates] = start + i
+        candidates += near[i]
+    count = 0
+    for other in others[:candidates]:
+        # In this box's own axes, so that the thinnest box still equals its copy.
+        at_x, at_y = _turned(b[X, other] - x, b[Y, other] - y, cos, -sin)
+        turn_cos, turn_sin = _turned(b[COS, other], b[SIN, other], cos, -sin)
+        other_w, other_h = b[HALF_WIDTH, other], b[HALF_HEIGHT, other]
+        back_x, back_y = _turned(at_x, at_y, turn_cos, -turn_sin)
+        along, across = abs(turn_cos), abs(turn_sin)
+        if (
+            (abs(at_x) < w + other_w * along + other_h * across)
+            & (abs(at_y) < h + other_w * across + other_h * along)
+            & (abs(back_x) < other_w + w * along + h * across)
+            & (abs(back_y) < other_h + w * across + h * along)
+        ):
+            for corner, (right, down) in enumerate(((-1, -1), (1, -1), (1, 1), (-1, 1))):
+                outlines[count, corner, 0], outlines[count, corner, 1] = right * w, down * h
+                step_x, step_y = _turned(right * other_w, down * other_h, turn_cos, turn_sin)
+                other_outlines[count, corner, 0] = at_x + step_x
+                other_outlines[count, corner, 1] = at_y + step_y
+            others[count] = other
+            count += 1
+    ratios = shared_areas(other_outlines[:count], outlines[:count], windows[:count])
+    for i in range(count):
+        area, other_area = 4 * w * h, 4 * b[HALF_WIDTH, others[i]] * b[HALF_HEIGHT, others[i]]
+        shared = min(ratios[i], area, other_area)
+        ratios[i] = shared / (area if of_first else area + other_area - shared) if shared else 0
+    return ratios
+
+
+@kernel(inline="always")
+def _turned(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
+    return x * cos - y * sin, x * sin + y * cos
