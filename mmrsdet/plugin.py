@@ -3,10 +3,10 @@
 import mmrsdet.datasets.concat
 import mmrsdet.datasets.dior
 import mmrsdet.datasets.nwpu
+import mmrsdet.datasets.oriented_sets
 import mmrsdet.datasets.own
 import mmrsdet.datasets.rsod
 import mmrsdet.datasets.scaling
-import mmrsdet.datasets.ships
 import mmrsdet.datasets.transforms
 import mmrsdet.engine.ensemble_detector
 import mmrsdet.engine.hooks

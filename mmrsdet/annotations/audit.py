@@ -55,12 +55,19 @@ def audit(source: Source, decode_images: bool = True) -> Audit:
             stamp(replace(part_truth, image_ids=ids), f"{partition.title}/{part}")
         )
         findings += leaks + source.absent(names)
+    if source.unlabelled:
+        labelled_rows = [at for name, at in position.items() if name not in source.unlabelled]
+        whole = stamp(select_images(truth, labelled_rows), "all")
+    else:
+        whole = truth
     boxes_per_image = np.bincount(truth.image, minlength=len(truth.image_ids))
     densest = np.argsort(-boxes_per_image, kind="stable")[:DENSEST]
-    sides = np.sqrt(truth.xywh[:, 2] * truth.xywh[:, 3])
+    sides = np.sqrt(truth.shapes.area)
     report = {
         "format_version": FORMAT_VERSION,
-        **_counts(truth),
+        **_counts(whole),
+        "oriented": source.oriented,
+        "unlabelled_test_images": len(source.unlabelled),
         "splits": splits,
         "box_sizes": _box_sizes(sides),
         "box_sizes_by_class": {
@@ -104,7 +111,7 @@ def _box_sizes(sides: NDArray[np.float64]) -> dict[str, float] | None:
 
 def _doubled_boxes(reading: Reading, source: Source) -> list[Finding]:
     truth = reading.truth
-    rows = np.column_stack([truth.image, truth.label, truth.xywh])
+    rows = np.column_stack([truth.image, truth.label, truth.shapes.numbers])
     order = np.lexsort(rows.T[::-1])
     repeats = order[1:][(np.diff(rows[order], axis=0) == 0).all(axis=1)]
     files = (source.label_files[reading.names[image]] for image in truth.image[repeats])

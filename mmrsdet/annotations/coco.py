@@ -34,6 +34,7 @@ from mmrsdet.annotations.coco_entries import (
 from mmrsdet.annotations.matching_classes import UNKNOWN, find_labels, known_names, listed
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_larger, write_atomically
+from mmrsdet.geometry import Quadrilaterals, Shapes
 from mmrsdet.geometry.oriented import as_rectangles
 
 TruthSource = StrPath | Mapping[str, Any]
@@ -102,12 +103,7 @@ def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
     columns = columns_of_list(content.annotations, Annotation, name, as_written)
     crowd, ignore = np.zeros((2, len(columns.value)), bool)
     for row, annotation in columns.marked.items():
-        if annotation.rotation:
-            raise InputError(
-                f"{columns.where} {row} is an oriented box (rotation {annotation.rotation}), "
-                "whose bbox does not hold the object. Export upright boxes, or polygons."
-            )
-        (ignore if annotation.difficult == 1 else crowd)[row] = True
+        (ignore if annotation.difficult == 1 else crowd)[row] = bool(annotation.iscrowd)
     info = content.info if isinstance(content.info, dict) else {}
     split, fingerprint = (
         None if info.get(key) is None else str(info[key]) for key in ("split", "fingerprint")
@@ -116,7 +112,7 @@ def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
         image=columns.images.positions(image_ids, "image_id", columns.where),
         label=columns.categories.positions(category_ids, "category_id", columns.where),
         xywh=columns.xywh,
-        oriented=columns.oriented,
+        oriented=_as_drawn(columns),
         area=columns.value,
         crowd=crowd,
         ignore=ignore,
@@ -135,6 +131,15 @@ def read_truth(source: TruthSource, *, as_written: bool = False) -> Truth:
             if isinstance(image.picture, str)
         },
     )
+
+
+def _as_drawn(columns: Columns) -> Shapes | None:
+    drawn = {row: each.quadrilateral for row, each in columns.marked.items() if each.quadrilateral}
+    if columns.oriented is None or not drawn:
+        return columns.oriented
+    corners = columns.oriented.outlines.reshape(-1, 8)
+    corners[list(drawn)] = list(drawn.values())
+    return Quadrilaterals(corners)
 
 
 def read_category_names(path: StrPath) -> dict[Id, str]:
@@ -186,7 +191,9 @@ def write_truth(path: StrPath, truth: Truth) -> None:
     info = {"split": truth.split, "fingerprint": truth.fingerprint}
     images = zip(truth.image_ids, truth.image_files, truth.image_sizes.tolist(), strict=True)
     columns = (truth.image, truth.label, truth.xywh, truth.area, truth.crowd, truth.ignore)
-    rows = zip(*(column.tolist() for column in columns), _obbs(truth), strict=False)
+    is_drawn = isinstance(truth.oriented, Quadrilaterals)
+    drawn: Iterable[Any] = truth.shapes.numbers.tolist() if is_drawn else repeat(None)
+    rows = zip(*(column.tolist() for column in columns), _obbs(truth), drawn, strict=False)
     content = {
         "info": {key: value for key, value in info.items() if value is not None},
         "images": [
@@ -210,7 +217,8 @@ def write_truth(path: StrPath, truth: Truth) -> None:
             }
             | ({"difficult": 1} if ignore else {})
             | ({"obb": obb} if obb else {})
-            for number, (image, label, box, area, crowd, ignore, obb) in enumerate(rows, 1)
+            | ({"quadrilateral": quad} if quad else {})
+            for number, (image, label, box, area, crowd, ignore, obb, quad) in enumerate(rows, 1)
         ],
     }
     write_atomically(path, msgspec.json.encode(content))

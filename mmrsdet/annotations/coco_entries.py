@@ -4,13 +4,14 @@ Entries pass through Python objects a few hundred at a time, which stay in the C
 """
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 from mmap import mmap
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -26,6 +27,7 @@ WrittenId = int | float | str
 Text = bytes | mmap
 Obb = tuple[float, float, float, float, float]
 
+_Px = Annotated[float, msgspec.Meta(gt=-1e100, lt=1e100)]
 _NO_OBB = (np.inf,) * 5
 _BATCH_ENTRIES = 500
 _BATCH_BYTES = 65_536
@@ -75,6 +77,8 @@ class Annotation(msgspec.Struct, gc=False):
     difficult: Any = None
     attributes: Any = None
     obb: Obb | None = None
+    # The corners as they were drawn, where `obb` is only the rectangle around them.
+    quadrilateral: tuple[_Px, _Px, _Px, _Px, _Px, _Px, _Px, _Px] | None = None
 
     noun: ClassVar = "annotation"
     value_name: ClassVar = "area"
@@ -83,6 +87,10 @@ class Annotation(msgspec.Struct, gc=False):
     def __post_init__(self) -> None:
         if self.value is None and (box := self.obb or self.bbox) and len(box) >= 4:
             self.value = box[2] * box[3]
+        if self.attributes and (degrees := self.rotation) and len(self.bbox or ()) == 4:
+            x, y, width, height = self.bbox
+            self.obb = x + width / 2, y + height / 2, width, height, math.radians(degrees % 180)
+            self.bbox = 0, 0, 0, 0
 
     @property
     def rotation(self) -> Any:
@@ -99,7 +107,7 @@ class Annotation(msgspec.Struct, gc=False):
     @staticmethod
     def marked(batch: list["Annotation"], first: int) -> dict[int, "Annotation"]:
         rows = enumerate(batch, first)
-        return {n: e for n, e in rows if e.iscrowd or (e.attributes and e.rotation)}
+        return {n: e for n, e in rows if e.iscrowd or e.quadrilateral}
 
 
 class _LooseResult(Result, kw_only=True):

@@ -28,6 +28,7 @@ from mmrsdet.annotations.folders import (
     all_files,
     is_our_output,
 )
+from mmrsdet.annotations.masks import rectangles_of_polygons
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.select import join, select_images
 from mmrsdet.annotations.source import Partition, Source
@@ -35,6 +36,7 @@ from mmrsdet.annotations.splits import part_named_in
 from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.geometry import Quadrilaterals
 
 
 class COCO(Source):
@@ -72,6 +74,8 @@ class COCO(Source):
             self._json_of_part = files_found(self.root, labels)
         part_of = {file: part for part, files in self._json_of_part.items() for file in files}
         self._truths = {file: read_truth(file, as_written=True) for file in part_of}
+        self._is_drawn_oriented = any(each.oriented is not None for each in self._truths.values())
+        self._choose_shapes()
         self._place: dict[str, tuple[Path, int]] = {}
         for file, part in reversed(part_of.items()):
             self._add_images(file, part)
@@ -85,6 +89,24 @@ class COCO(Source):
         self.other_files.update(map(str, (*part_of, *spare)))
         remedy = "to use it, give it a part with --annotations (in a config, annotations=)"
         self.notes += (Finding(Fault.UNUSED, str(file), remedy) for file in spare)
+
+    def _choose_shapes(self) -> None:
+        if not self.oriented:
+            self._truths = {f: replace(truth, oriented=None) for f, truth in self._truths.items()}
+            return
+        rectangles = {file: rectangles_of_polygons(file) for file in self._truths}
+        if not (self._is_drawn_oriented or any(rectangles.values())):
+            raise self.nothing_oriented()
+        for file, truth in self._truths.items():
+            # A box that CVAT has turned has its angle already.
+            turned = set(np.flatnonzero(truth.shapes.angle).tolist())
+            made = {row: each for row, each in rectangles[file].items() if row not in turned}
+            shapes = truth.oriented
+            if shapes is None or made:
+                corners = truth.shapes.outlines.reshape(-1, 8)
+                corners[list(made)] = np.reshape(list(made.values()), (-1, 8))
+                shapes = Quadrilaterals(corners)
+            self._truths[file] = replace(truth.with_shapes(shapes), area=shapes.area)
 
     def _files_on_disk(self, suffixes: frozenset[str]) -> list[Path]:
         return [path for path in self._listing if path.suffix.lower() in suffixes]
@@ -153,7 +175,7 @@ class COCO(Source):
 
     @property
     def has_oriented_boxes(self) -> bool:
-        return any(truth.oriented is not None for truth in self._truths.values())
+        return self._is_drawn_oriented
 
     def own_partition(self) -> Partition | None:
         if WHOLE in self._json_of_part:

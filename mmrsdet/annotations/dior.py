@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from mmrsdet.annotations.folders import start_of
 from mmrsdet.annotations.names import plain
+from mmrsdet.annotations.per_image import Labels
 from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.voc import XMLSource
 
@@ -50,6 +51,12 @@ class DIOR(XMLSource):
             return True
         start = start_of(file)
         return b">DIOR<" in start or (folder == "annotations" and b"<x_left_top>" in start)
+
+    @property
+    def has_oriented_boxes(self) -> bool:
+        """All files are of one kind, so the first with an object tells."""
+        filled = (labels for labels in self._readable_labels() if labels.classes)
+        return next(filled, Labels()).has_oriented_boxes
 
     def own_partition(self) -> Partition:
         """The folder's lists, which some mirrors have redrawn, or else the official ranges."""

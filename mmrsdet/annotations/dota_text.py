@@ -1,10 +1,10 @@
-"""DOTA's text files, for scoring: a label file an image, and a Task1 file of results a class."""
+"""DOTA's text files: a label file an image, and a Task1 file of results a class."""
 
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -13,18 +13,20 @@ from mmrsdet.annotations.arrays import Detections, Truth, shape_columns
 from mmrsdet.annotations.coco_entries import Columns, IdColumn, Result
 from mmrsdet.annotations.folders import start_of
 from mmrsdet.annotations.names import Classes
+from mmrsdet.annotations.outlines import untangled
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path, read_limited, refuse_larger
 from mmrsdet.geometry import Quadrilaterals
 from mmrsdet.geometry.shapes import Floats
 
-# Version 1.0 has the first 15, 1.5 one more, and 2.0 all.
 CLASSES = (
     *("plane", "baseball-diamond", "bridge", "ground-track-field", "small-vehicle"),
     *("large-vehicle", "ship", "tennis-court", "basketball-court", "storage-tank"),
     *("soccer-ball-field", "roundabout", "harbor", "swimming-pool", "helicopter"),
     *("container-crane", "airport", "helipad"),
 )
+# Each version has the first so many.
+CLASS_COUNTS = {"1.0": 15, "1.5": 16, "2.0": 18}
 # Of a label file, and of all results together: some 3 million detections.
 MAX_MIB = 256
 _LABEL = re.compile(rb"^(?:[-.\d]+[ \t]+){8}[^-.\d\s]", re.MULTILINE)
@@ -37,10 +39,14 @@ def is_dota(path: StrPath) -> bool:
     return Path(path).is_dir() or Path(path).suffix.lower() == ".zip"
 
 
+def is_label_file(file: Path) -> bool:
+    return bool(_LABEL.search(start_of(file)))
+
+
 def holds_labels(folder: StrPath) -> bool:
     """Whether the folder is DOTA's `labelTxt`, or holds it."""
-    starts = map(start_of, islice(Path(folder).glob("*.txt"), 50))
-    return Path(folder, "labelTxt").is_dir() or any(map(_LABEL.search, starts))
+    files = islice(Path(folder).glob("*.txt"), 50)
+    return Path(folder, "labelTxt").is_dir() or any(map(is_label_file, files))
 
 
 def files_in(path: StrPath) -> list[Path]:
@@ -54,24 +60,34 @@ def image_names(truth: Truth) -> list[str]:
     return [PureWindowsPath(file).stem or str(id_) for file, id_ in pairs]
 
 
+def read_objects(
+    file: Path, classes: Classes | None = None
+) -> tuple[Floats, list[str], list[bool]]:
+    """A label file's corners, classes, and which objects are difficult."""
+    text = read_limited(file, MAX_MIB)
+    lines = [(n, line.split()) for n, line in _lines(text, file) if not _is_header(line)]
+    expected = "eight coordinates, a class, and perhaps a difficulty"
+    for number, fields in lines:
+        if len(fields) not in (9, 10) or (not fields[-1].isdigit() and len(fields) == 10):
+            raise InputError(f"{file}, line {number}: expected {expected}")
+        if classes and classes.names and fields[8] not in classes:
+            raise InputError(f"{file}, line {number}: {classes.unknown(fields[8])}")
+    return (
+        _numbers([(n, fields[:8]) for n, fields in lines], 8, file, expected),
+        [fields[8] for _, fields in lines],
+        [bool("".join(fields[9:]).strip("0")) for _, fields in lines],
+    )
+
+
 def read_labels(folder: StrPath) -> Truth:
     """Quadrilaterals stay as written. `folder` holds the label files, or a `labelTxt` with them."""
     folder = Path(folder, "labelTxt") if Path(folder, "labelTxt").is_dir() else Path(folder)
     files = sorted(file for file in folder.glob("*.txt") if not file.name.startswith("."))
     if not files:
         raise InputError(f"{folder} holds no DOTA label files; give their folder, or COCO JSON")
-    corners, names, difficult = [], [], []
-    for file in files:
-        text = read_limited(file, MAX_MIB)
-        lines = [(n, line.split()) for n, line in _lines(text, file) if not _is_header(line)]
-        expected = "eight coordinates, a class, and perhaps a difficulty"
-        for number, fields in lines:
-            if len(fields) not in (9, 10) or (not fields[-1].isdigit() and len(fields) == 10):
-                raise InputError(f"{file}, line {number}: expected {expected}")
-        corners.append(_numbers([(n, fields[:8]) for n, fields in lines], 8, file, expected))
-        names += [fields[8] for _, fields in lines]
-        difficult += [bool("".join(fields[9:]).strip("0")) for _, fields in lines]
-    shapes, classes = Quadrilaterals(np.concatenate(corners)), _classes(names)
+    corners, by_file, flags = zip(*map(read_objects, files), strict=True)
+    names, difficult = list(chain(*by_file)), list(chain(*flags))
+    shapes, classes = untangled(np.concatenate(corners)), classes_for(names)
     return Truth(
         image=np.repeat(np.arange(len(files), dtype=np.int32), list(map(len, corners))),
         label=np.array([classes[name] for name in names], np.int32),
@@ -105,7 +121,7 @@ def read_task1(source: StrPath) -> Columns:
         raise InputError(f"{source} holds no Task1_CLASS.txt files; give those, or COCO JSON")
     table = np.concatenate(tables)
     filled = [(name, len(rows)) for name, rows in zip(names, tables, strict=True) if len(rows)]
-    classes, shapes = _classes(names), Quadrilaterals(table[:, 1:])
+    classes, shapes = classes_for(names), Quadrilaterals(table[:, 1:])
     codes: dict[str, int] = {}
     image_codes = np.array([codes.setdefault(image, len(codes)) for image in images], np.int32)
     marked = {image: row for row, image in enumerate(images) if image in marks}
@@ -166,10 +182,10 @@ def _task1_files(source: Path) -> Iterator[tuple[str, bytes]]:
     yield from sorted(zip(names, texts, strict=True))
 
 
-def _classes(names: Iterable[str]) -> Classes:
+def classes_for(names: Iterable[str]) -> Classes:
     """Those of the first version of DOTA that has them all, or else the names in order."""
     found = sorted(set(names))
-    for count in (15, 16, 18):
+    for count in CLASS_COUNTS.values():
         if (known := Classes(CLASSES[:count])).accept(found):
             return known
     return Classes.found(found)

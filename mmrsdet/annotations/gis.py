@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from mmrsdet.annotations import outlines
 from mmrsdet.annotations.blocks import Block, Corners, cut_into_blocks, ground_around, overlapping
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import (
@@ -27,9 +28,9 @@ from mmrsdet.annotations.names import plain
 from mmrsdet.annotations.per_image import Labels, PerImageSource
 from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.splits import part_named_in
-from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.geometry import Quadrilaterals, Upright
 
 _AREA_NAME = re.compile("(labell?ed|study)areas?|aois?")
 # Enough for a split in tenths.
@@ -47,6 +48,7 @@ class _Scene:
     label_file: Path
     classes: list[str] = field(default_factory=list)
     boxes: list[Corners] = field(default_factory=lambda: [np.empty((0, 4))])
+    polygons: list[shapely.Geometry] = field(default_factory=list)
     areas: list[shapely.Geometry] = field(default_factory=list)
 
     def add(self, classes: list[str], shapes: Shapes) -> None:
@@ -58,6 +60,7 @@ class _Scene:
         is_new = [key not in known for key in keys]
         self.classes += compress(classes, is_new)
         self.boxes.append(boxes[is_new])
+        self.polygons += compress(shapes, is_new)
 
 
 class GIS(PerImageSource):
@@ -181,13 +184,14 @@ class GIS(PerImageSource):
     def _add_blocks(self, scene: _Scene, wanted: int, has_many: bool) -> None:
         size, boxes = scene.frame.size, np.concatenate(scene.boxes)
         classes = np.array(scene.classes, object)
+        shapes = _rectangles(scene.polygons) if self.oriented else Upright.from_corners(boxes)
         if scene.areas:
             labelled = shapely.union_all(scene.areas)
             inside = shapely.intersects_xy(labelled, *((boxes[:, :2] + boxes[:, 2:]) / 2).T)
             if not inside.all():
                 detail = f"{np.count_nonzero(~inside):,} polygons lie outside the labelled area"
                 self.notes.append(Finding(Fault.UNUSED, str(scene.label_file), detail))
-            boxes, classes = boxes[inside], classes[inside]
+            boxes, classes, shapes = boxes[inside], classes[inside], shapes[inside]
         elif has_many and max(size) <= _LONGEST_CHIP:
             labelled = shapely.box(0, 0, *size)
         else:
@@ -203,20 +207,10 @@ class GIS(PerImageSource):
             self._part_of[name] = scene.part
             self.label_files[name] = str(scene.label_file)
             self.image_files[name] = str(scene.frame.file)
-            self._parsed[name] = _labels_of(block, boxes, classes, size)
+            self._parsed[name] = _labels_of(block, boxes, shapes, classes, size)
 
     def own_partition(self) -> Partition | None:
-        parts = defaultdict(list)
-        for name, part in self._part_of.items():
-            parts[part].append(name)
-        if len(parts.keys() - {None}) < 2:
-            return None
-        if None in parts:
-            raise InputError(
-                f"{self.root} is split by folders, but {parts[None][0]} and its labels are not in "
-                "one of train, val and test; move them into one"
-            )
-        return Partition("folders", {part: parts[part] for part in PARTS})
+        return self.partition_by(self._part_of, "folders")
 
     def parse(self, file: str) -> Labels:
         raise AssertionError("scan reads every layer")
@@ -231,13 +225,32 @@ class GIS(PerImageSource):
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
 
-def _labels_of(block: Block, boxes: Corners, classes: np.ndarray, size: tuple[int, int]) -> Labels:
+def _rectangles(polygons: Sequence[shapely.Geometry]) -> Quadrilaterals:
+    points = (shapely.get_coordinates(polygon).ravel().tolist() for polygon in polygons)
+    return Quadrilaterals(list(map(outlines.around, points)))
+
+
+def _labels_of(
+    block: Block,
+    boxes: Corners,
+    shapes: Upright | Quadrilaterals,
+    classes: np.ndarray,
+    size: tuple[int, int],
+) -> Labels:
     """Of an object that a cut divides, the smaller piece is ignored."""
     here = overlapping(boxes, block.bounds)
     # What reaches outside the raster itself is left for `repair` to report.
     bounds = np.array(block.bounds, float)
     low = np.where(bounds[:2] > 0, bounds[:2], -np.inf)
     high = np.where(bounds[2:] < size, bounds[2:], np.inf)
+    if isinstance(shapes, Quadrilaterals):
+        whole = shapes[here].area
+        kept = shapes[here].area_within([*low, *high])
+        seen = np.flatnonzero(here)[touches := (kept > 0) | (whole == 0)]
+        moved = (shapes.numbers[seen] - np.tile(bounds[:2], 4)).tolist()
+        ignored = (2 * kept < whole)[touches].tolist()
+        labels = Labels.of_outlines(classes[seen].tolist(), moved, ignored, block.size)
+        return labels._replace(has_oriented_boxes=False)
     pieces = boxes[here].clip(np.tile(low, 2), np.tile(high, 2))
     kept, whole = ((each[:, 2:] - each[:, :2]).prod(axis=1) for each in (pieces, boxes[here]))
     corners = (pieces - np.tile(bounds[:2], 2)).ravel().tolist()

@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
 import msgspec
 
+from mmrsdet.annotations import outlines
 from mmrsdet.annotations.coco_entries import parse
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import start_of
@@ -18,6 +20,8 @@ from mmrsdet.files import StrPath, read_limited
 # A file may hold a copy of its image.
 MAX_MIB = 256
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
+# X-AnyLabeling's, and LabelMe's.
+_ORIENTED = ("rotation", "oriented_rectangle")
 # LabelMe's own names for what is no class.
 _NO_CLASS = ("__ignore__", "_background_")
 
@@ -32,12 +36,17 @@ class _Shape(msgspec.Struct):
     flags: dict[str, Any] | None = None
     difficult: bool | None = None
 
-    def extent(self) -> list[tuple[float, float]]:
-        """Points whose box is the shape's."""
-        if self.shape_type != "circle":
-            return self.points
-        (x, y), radius = self.points[0], math.dist(self.points[0], self.points[-1])
-        return [(x - radius, y - radius), (x + radius, y + radius)]
+    @property
+    def is_upright(self) -> bool:
+        return self.shape_type in ("rectangle", "circle", "mask") or len(self.points) < 3
+
+    def outline(self) -> Sequence[float]:
+        """x and y of points around the shape."""
+        points = [number for point in self.points for number in point]
+        if self.shape_type == "circle":
+            (x, y), radius = self.points[0], math.dist(self.points[0], self.points[-1])
+            points = [x - radius, y - radius, x + radius, y + radius]
+        return outlines.of_corners(*outlines.extent(points)) if self.is_upright else points
 
 
 class _File(msgspec.Struct, rename="camel"):
@@ -81,17 +90,22 @@ class LabelMe(PairedSource):
                 key = number if shape.group_id is None else (name, shape.group_id)
                 objects.setdefault(key, []).append(shape)
         corners: list[float] = []
-        for shapes in objects.values():
-            across, down = zip(*(point for s in shapes for point in s.extent()), strict=True)
-            corners += min(across), min(down), max(across), max(down)
+        oriented, drawn_so = {}, False
+        for at, shapes in enumerate(objects.values()):
+            points = [number for shape in shapes for number in shape.outline()]
+            corners += outlines.extent(points)
+            drawn_so |= any(shape.shape_type in _ORIENTED for shape in shapes)
+            if self.oriented and not all(shape.is_upright for shape in shapes):
+                oriented[at] = outlines.around(points)
         firsts = [shapes[0] for shapes in objects.values()]
         size = int(content.image_width or 0), int(content.image_height or 0)
-        return Labels(
+        labels = Labels(
             tuple(str(shape.label) for shape in firsts),
             tuple(corners),
             tuple(bool(s.difficult or (s.flags or {}).get("difficult")) for s in firsts),
             size if min(size) > 0 else (0, 0),
         )
+        return labels.with_outlines(oriented, drawn_so)
 
 
 def _read(file: StrPath) -> _File:

@@ -5,10 +5,15 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mmrsdet.annotations import outlines
+from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.coco_files import is_coco_truth
 from mmrsdet.annotations.folders import (
     IMAGE_SUFFIXES,
@@ -19,15 +24,18 @@ from mmrsdet.annotations.folders import (
     text_lines,
     with_descendants,
 )
+from mmrsdet.annotations.masks import polygons_of_boxes
 from mmrsdet.annotations.per_image import Labels, PerImageSource
 from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.geometry import Quadrilaterals
 
 NEGATIVE = "negative_"
 # Negative images are numbered from 001 too, so their ids start here.
 FIRST_NEGATIVE_ID = 1_000_000
+MASKS = "instance_masks_coco.json"
 
 _LABEL_FOLDER = "groundtruths?"
 _NUMBER = r"([-+]?[0-9]{1,9}(?:\.[0-9]*)?)"
@@ -38,9 +46,13 @@ _LINE = re.compile(rf"{_POINT}{_POINT}{_GAP}*([0-9]{{1,9}}){_GAP}*")
 
 
 class NWPU(PerImageSource):
-    """`negatives` adds the images with no object, named `negative_001` and so on."""
+    """`negatives` adds the images with no object, named `negative_001` and so on.
 
-    SUFFIX = ".txt"
+    With `oriented`, each box becomes the smallest rectangle around its outline in the COCO file
+    `masks`, and one that has no outline there is ignored.
+    """
+
+    SUFFIX = (".txt", MASKS)
     DEFAULT_PROTOCOL = "20-20-60"
     CLASSES = (
         "airplane",
@@ -61,13 +73,18 @@ class NWPU(PerImageSource):
         protocol: str | None = None,
         classes: Sequence[str] | None = None,
         negatives: bool = False,
+        masks: str | None = None,
         **options: Any,
     ) -> None:
         self.negatives = negatives
+        self.masks = masks
         super().__init__(root, protocol, classes, **options)
 
     @classmethod
     def claims(cls, file: Path) -> bool:
+        if file.name == MASKS:
+            near = with_descendants([file.parent], 1)
+            return any(subfolders(folder, _LABEL_FOLDER) for folder in near)
         return bool(re.match(rb'[\s"]*\(\s*[-+]?\d', start_of(file)))
 
     @classmethod
@@ -86,10 +103,34 @@ class NWPU(PerImageSource):
         self.image_files.update(self._images("positive"))
         self.other_files.update(labels.values())
         self.pass_over_other_files()
+        self.other_files.update(map(str, self._masks_found()))
         if self.negatives:
             for stem, file in self._images("negative").items():
                 self.label_files[NEGATIVE + stem] = ""
                 self.image_files[NEGATIVE + stem] = file
+
+    def _masks_found(self) -> list[Path]:
+        folders = (self.root, self.root.absolute().parent, self.folder, self.folder.parent)
+        return [file for folder in folders if (file := folder / (self.masks or MASKS)).is_file()]
+
+    def masks_file(self) -> Path:
+        for file in self._masks_found():
+            return file
+        raise InputError(
+            f"{self.root / (self.masks or MASKS)} is missing, and NWPU's own labels are upright "
+            "boxes; data/README.md says where to get the masks"
+        )
+
+    def as_written(self, names: Sequence[str]) -> Truth:
+        truth = self._truth_of(names, oriented=False)
+        if not self.oriented:
+            return truth
+        corners, ignore = truth.shapes.outlines.reshape(-1, 8), np.ones(len(truth), bool)
+        for row, polygons in polygons_of_boxes(truth, self.masks_file()).items():
+            if points := outlines.points_of(polygons):
+                corners[row], ignore[row] = outlines.around(points), False
+        shapes = Quadrilaterals(corners)
+        return replace(truth.with_shapes(shapes), area=shapes.area, ignore=ignore)
 
     def _images(self, kind: str) -> dict[str, str]:
         return self._files(f"{kind} image set", f"{kind}(image)?(set)?s?", IMAGE_SUFFIXES)
@@ -120,7 +161,7 @@ class NWPU(PerImageSource):
             if match is None and len(re.findall(r"[0-9.]+", line)) in (8, 9):
                 raise InputError(
                     f"{where}: four corners make an oriented box; "
-                    "give horizontal boxes, as (x1,y1),(x2,y2),class"
+                    "give horizontal boxes, as (x1,y1),(x2,y2),class, or write it as DOTA does"
                 )
             if match is None:
                 raise InputError(f"{where}: write {line[:80]!r} as (x1,y1),(x2,y2),class")

@@ -3,7 +3,12 @@
 import math
 from collections.abc import Sequence
 
-Outline = tuple[float, ...]
+import numpy as np
+
+from mmrsdet.geometry import Quadrilaterals
+from mmrsdet.geometry.shapes import Floats
+
+Outline = Sequence[float]
 
 # Sines differ in their last digit between machines, and fingerprints must not.
 _DIGITS = 6
@@ -39,6 +44,24 @@ def around(points: Sequence[float]) -> Outline:
     if len(corners) < 4:
         return (*pairs[0],) * 4
     return tuple(corners[:4].round(_DIGITS).ravel().tolist())
+
+
+def points_of(polygons: Sequence[Sequence[float]]) -> list[float]:
+    """Those of all parts of a COCO segmentation, but for parts that are no polygon."""
+    return [n for part in polygons if len(part) >= 6 and len(part) % 2 == 0 for n in part]
+
+
+def untangled(numbers: Floats) -> Quadrilaterals:
+    """As written, unless the sides cross, as when corners are listed row by row."""
+    points = numbers.reshape(-1, 4, 2).copy()
+    sides = np.roll(points, -1, axis=1) - points
+    following = np.roll(sides, -1, axis=1)
+    turns = sides[..., 0] * following[..., 1] - sides[..., 1] * following[..., 0]
+    crossing = ((turns > 0).sum(axis=1) == 2) & ((turns < 0).sum(axis=1) == 2)
+    spokes = points[crossing] - points[crossing].mean(axis=1, keepdims=True)
+    order = np.argsort(np.arctan2(spokes[..., 1], spokes[..., 0]), axis=1)
+    points[crossing] = np.take_along_axis(points[crossing], order[..., None], axis=1)
+    return Quadrilaterals(points.reshape(-1, 8))
 
 
 def extent(points: Sequence[float]) -> tuple[float, float, float, float]:

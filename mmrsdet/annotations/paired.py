@@ -17,7 +17,7 @@ from mmrsdet.errors import InputError
 
 # Folders that tell labels from images, and say nothing else.
 _SORTING_FOLDER = re.compile(
-    "(jpeg|png)?(images?|imgs?)|(yolo)?(labels?|annotations?|jsons?|txts?)"
+    "(jpeg|png)?(images?|imgs?)|(yolo)?(labels?|annotations?|jsons?|txts?)|labeltxt|annfiles"
 )
 # Where training tools put their predictions, in the same formats.
 _OUTPUT_FOLDERS = {"runs", "work_dirs"}
@@ -40,7 +40,7 @@ class PairedSource(PerImageSource):
         images = [image for image in images if not image.name.endswith(SHEET_ENDING)]
         image_at = _by_place(images)
         labels = [f for f in files if f.suffix.lower() == self.SUFFIX]
-        labels = [f for f in labels if _place(f) in image_at or self.claims(f)]
+        labels = [f for f in labels if _place(f) in image_at or self.is_label(f)]
         if not labels:
             raise InputError(
                 f"found no {type(self).__name__} labels in {self.root}; give the folder that holds "
@@ -67,6 +67,10 @@ class PairedSource(PerImageSource):
         rows += [(None, image) for image in unlabelled if image.parent in folders]
         self._name(rows)
 
+    def is_label(self, file: Path) -> bool:
+        """For a file that lies in no image's place."""
+        return self.claims(file)
+
     def image_named_in(self, file: Path) -> str:
         """The stem of a label file's image, where the format records it."""
         return file.stem
@@ -81,19 +85,13 @@ class PairedSource(PerImageSource):
         if len(lists) > 1:
             parts = {part: self.listed_in(lists[part]) if part in lists else [] for part in PARTS}
             return Partition("lists", parts)
-        by_folder = defaultdict(list)
-        for name, file in self.label_files.items():
-            paths = (Path(file), Path(self.image_files.get(name, file)))
-            folders = " ".join(str(path.parent.relative_to(self.folder)) for path in paths)
-            by_folder[part_named_in(folders)].append(name)
-        if len(by_folder.keys() - {None}) < 2:
-            return None
-        if None in by_folder:
-            raise InputError(
-                f"{self.folder} is split by folders, but {self.label_files[by_folder[None][0]]} "
-                "and its image are not in one of train, val and test; move them into one"
-            )
-        return Partition("folders", {part: by_folder[part] for part in PARTS})
+        part_of = {name: self.part_by_folders(name) for name in self.label_files}
+        return self.partition_by(part_of, "folders")
+
+    def part_by_folders(self, name: str) -> str | None:
+        file = self.label_files[name]
+        paths = (Path(file), Path(self.image_files.get(name, file)))
+        return part_named_in(" ".join(str(path.parent.relative_to(self.folder)) for path in paths))
 
     def _name(self, rows: list[tuple[Path | None, Path | None]]) -> None:
         paths = [image or file or Path() for file, image in rows]

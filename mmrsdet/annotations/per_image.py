@@ -15,10 +15,10 @@ from mmrsdet.annotations.arrays import Id, Truth, shape_columns
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import prefix_of
 from mmrsdet.annotations.names import Classes, plain
-from mmrsdet.annotations.outlines import Outline, extent, of_corners
+from mmrsdet.annotations.outlines import Outline, extent, of_corners, untangled
 from mmrsdet.annotations.source import Source
 from mmrsdet.errors import InputError
-from mmrsdet.geometry import Quadrilaterals, Shapes, Upright
+from mmrsdet.geometry import Shapes, Upright
 
 
 class Labels(NamedTuple):
@@ -132,25 +132,28 @@ class PerImageSource(Source):
             with suppress(InputError, OSError):
                 yield self.labels(name)
 
-    def _shapes(self, files: Sequence[Labels]) -> Shapes:
+    def _shapes(self, files: Sequence[Labels], oriented: bool) -> Shapes:
         corners = np.fromiter(chain.from_iterable(file.corners for file in files), np.float64)
         upright = Upright.from_corners(corners.reshape(-1, 4))
-        if not self.oriented:
+        if not oriented:
             return upright
         if len(upright) and not any(f.outlines for f in chain(files, self._readable_labels())):
             raise self.nothing_oriented()
         outlines = upright.outlines.reshape(-1, 8)
-        given = np.repeat([bool(f.outlines) for f in files], [len(f.classes) for f in files] or 0)
+        given = np.array([bool(file.outlines) for file in files for _ in file.classes], bool)
         written = np.fromiter(chain.from_iterable(file.outlines for file in files), np.float64)
-        outlines[given.astype(bool)] = written.reshape(-1, 8)
-        return Quadrilaterals(outlines)
+        outlines[given] = written.reshape(-1, 8)
+        return untangled(outlines)
 
     def as_written(self, names: Sequence[str]) -> Truth:
+        return self._truth_of(names, self.oriented)
+
+    def _truth_of(self, names: Sequence[str], oriented: bool) -> Truth:
         files = [self.labels(name) for name in names]
         classes, _, difficult, sizes, *_ = zip(*files, strict=True) if files else ((),) * 4
         class_names = list(chain.from_iterable(classes))
         label_of = {name: self.classes[name] for name in set(class_names)}
-        shapes = self._shapes(files)
+        shapes = self._shapes(files, oriented)
         # Every path was built from the root, so cutting it off leaves the relative path.
         prefix = prefix_of(self.root)
         paths = (

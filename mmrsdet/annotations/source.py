@@ -98,6 +98,8 @@ class Source(ABC):
         # Both by image name. An image that is known to hold no object has the label file "".
         self.label_files: dict[str, str] = {}
         self.image_files: dict[str, str] = {}
+        # Test images whose labels are withheld. They too have the label file "".
+        self.unlabelled: set[str] = set()
         # The images that are only a block of their file.
         self.blocks: dict[str, Block] = {}
         # Lists, class names and whatever else has been read or passed over.
@@ -191,6 +193,23 @@ class Source(ABC):
         """The split that comes with the data, if any."""
         return None
 
+    def partition_by(self, part_of: Mapping[str, str | None], title: str) -> Partition | None:
+        """A split if the images name at least two parts. Each must then name one."""
+        parts = {part: [name for name in part_of if part_of[name] == part] for part in PARTS}
+        if sum(map(bool, parts.values())) < 2:
+            return None
+        for name in (name for name, part in part_of.items() if part is None):
+            raise InputError(
+                f"{self.folder} is split by {title}, but {self.image_files.get(name, name)} and "
+                f"its labels, {self.label_files[name]}, are not in one of train, val and test; "
+                "move them into one"
+            )
+        return Partition(title, parts)
+
+    def together(self) -> list[list[str]]:
+        """The groups of images that a computed split must not divide."""
+        return self.twins.together()
+
     def stratified(self, names: Sequence[str], shares: Sequence[int] = ()) -> dict[str, list[str]]:
         truth = self.as_written(names)
         first, label = first_boxes(truth), truth.label.tolist()
@@ -200,7 +219,7 @@ class Source(ABC):
             name: [rank[each] for each in label[first[index] : first[index + 1]]]
             for index, name in enumerate(names)
         }
-        together = [[name for name in group if name in labels] for group in self.twins.together()]
+        together = [[name for name in group if name in labels] for group in self.together()]
         return stratify(labels, [group for group in together if group], shares or self.shares)
 
     def protocol_partition(self) -> Partition:
@@ -235,7 +254,7 @@ class Source(ABC):
         split = os.fspath(split)
         leaks: list[Finding] = []
         if split == "all":
-            reading = self.read_names(self.label_files, split)
+            reading = self.read_names(self.label_files.keys() - self.unlabelled, split)
         elif split in SPLITS:
             names, leaks = self.members(split)
             reading = self.read_names(names, f"{self.partition.title}/{split}")

@@ -19,7 +19,6 @@ from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.splits import part_named_in
 from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.annotations.voc_xml import read_xml
-from mmrsdet.errors import InputError
 
 _LABEL_FOLDER = "(annotation|label|xml|horizontalboundingboxe).*"
 _IMAGE_FOLDER = "(jpeg|png)?(images?|imgs?)(train.*|val.*|test.*|[0-9]*)"
@@ -124,19 +123,12 @@ class VOC(XMLSource):
     def own_partition(self) -> Partition | None:
         if listed := self.listed_parts():
             return Partition("lists", listed)
-        parts: dict[str | None, list[str]] = {part: [] for part in (*PARTS, None)}
+        part_of = {}
         for name, file in self.label_files.items():
             paths = (file, self.image_files.get(name, file))
             folders = (os.path.dirname(path[len(self.prefix) :]) for path in paths)
-            parts[part_named_in(" ".join(folders))].append(name)
-        if sum(bool(parts[part]) for part in PARTS) < 2:
-            return None
-        if parts[None]:
-            raise InputError(
-                f"{self.folder} is split by folders, but {self.label_files[parts[None][0]]} and "
-                "its image are not in one of train, val and test; move them into one"
-            )
-        return Partition("folders", {part: parts[part] for part in PARTS})
+            part_of[name] = part_named_in(" ".join(folders))
+        return self.partition_by(part_of, "folders")
 
 
 def root_tag(file: Path) -> bytes | None:

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
+from mmrsdet.annotations import outlines
 from mmrsdet.annotations.folders import start_of, text_lines
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.paired import PairedSource
@@ -31,7 +33,7 @@ Numbering = Mapping[int, str]
 
 
 class YOLO(PairedSource):
-    """Boxes, polygons and oriented boxes, each of which gives its upright box.
+    """Boxes, polygons and oriented boxes. The last are polygons that all have four points.
 
     The classes and the split come from the dataset's YAML file. Without one, a label file takes the
     nearest class list, and without that, `classes`.
@@ -71,21 +73,38 @@ class YOLO(PairedSource):
 
     def parse(self, file: str) -> Labels:
         numbering = self._numbering(Path(file).parent)
-        names, fractions = [], []
+        names, objects = [], []
         for number, line in text_lines(file):
             try:
-                name, corners = self._object(line, numbering)
+                name, fractions = self._object(line, numbering)
             except InputError as error:
                 raise InputError(f"{file}, line {number}: {error}") from None
             names.append(name)
-            fractions += corners
+            objects.append(fractions)
         # Without its image a box has no size; the missing image is reported.
         size = image_size(self._image_of[file]) if file in self._image_of else None
         if size is None:
             return Labels()
         # Fractions are written with about six digits, so what lies beyond this is only rounding.
-        pixels = (round(part * size[at % 2], 2) for at, part in enumerate(fractions))
-        return Labels(tuple(names), tuple(pixels), (False,) * len(names), size)
+        objects = [[round(n * size[at % 2], 2) for at, n in enumerate(each)] for each in objects]
+        if all(len(points) == 8 for points in objects):
+            return Labels.of_outlines(names, objects, [False] * len(names), size)
+        polygons = {at: points for at, points in enumerate(objects) if len(points) > 4}
+        boxes = (outlines.extent(each) if len(each) > 4 else each for each in objects)
+        labels = Labels(tuple(names), tuple(chain(*boxes)), (False,) * len(names), size)
+        rectangles = {at: outlines.around(each) for at, each in polygons.items() if self.oriented}
+        return labels.with_outlines(rectangles, drawn_so=False)
+
+    @cached_property
+    def has_oriented_boxes(self) -> bool:
+        """Some tools write upright boxes as polygons, whose sides then all follow the axes."""
+        is_turned = False
+        for labels in self._readable_labels():
+            if labels.classes and not labels.has_oriented_boxes:
+                return False
+            across = labels.outlines[::2]
+            is_turned |= any(len({*across[at : at + 4]}) > 2 for at in range(0, len(across), 4))
+        return is_turned
 
     def own_partition(self) -> Partition | None:
         parts = {
@@ -99,6 +118,7 @@ class YOLO(PairedSource):
         return Partition(self._yaml.name, parts) if others and self._yaml else None
 
     def _object(self, line: str, numbering: Numbering) -> tuple[str, list[float]]:
+        """Its class, and its box's two corners or its polygon's points."""
         try:
             label, *numbers = map(float, line.split())
         except ValueError:
@@ -124,8 +144,7 @@ class YOLO(PairedSource):
         if len(numbers) == 4:
             x, y, width, height = numbers
             return name, [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-        across, down = numbers[::2], numbers[1::2]
-        return name, [min(across), min(down), max(across), max(down)]
+        return name, numbers
 
     @cached_property
     def _numberings(self) -> dict[Path, Numbering]:

@@ -69,7 +69,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _describe(report: dict[str, Any]) -> list[str]:
-    paragraphs = [f"{report['images']:,} images, {report['boxes']:,} boxes", _table(report)]
+    kind = "oriented boxes" if report["oriented"] else "boxes"
+    total = f"{report['images']:,} images, {report['boxes']:,} {kind}"
+    if unlabelled := report["unlabelled_test_images"]:
+        total += f"; and {unlabelled:,} test images that come without labels"
+    paragraphs = [total, _table(report)]
     paragraphs.append(
         "\n".join(f"{s['fingerprint']}  {s['split']}" for s in (*report["splits"].values(), report))
     )

@@ -48,6 +48,17 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--negatives", action="store_true", help="nwpu: add the negative images")
     parser.add_argument(
+        "--masks",
+        metavar="FILE",
+        help="nwpu: the outlines for --oriented (default: instance_masks_coco.json)",
+    )
+    parser.add_argument(
+        "--dota-version",
+        dest="version",
+        choices=("1.0", "1.5", "2.0"),
+        help="dota: whose labels to read (default: the earliest in the root)",
+    )
+    parser.add_argument(
         "--annotations",
         nargs="+",
         metavar="[PART=]FILE",
@@ -66,7 +77,8 @@ def add_oriented_argument(parser: argparse.ArgumentParser) -> None:
 
 def open_source(arguments: argparse.Namespace) -> "Source":
     """Also sets `arguments.kind`, where it was left to be recognised."""
-    names = ("protocol", "keep_twins", "hold_out_val", "negatives", "class_field", "labelled_area")
+    names = ["protocol", "keep_twins", "hold_out_val"]
+    names += ["negatives", "masks", "version", "class_field", "labelled_area"]
     options: dict[str, Any] = {name: value for name in names if (value := getattr(arguments, name))}
     if files := arguments.annotations:
         by_part = defaultdict(list)

@@ -1,14 +1,12 @@
 """NWPU VHR-10 for mmdet."""
 
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from mmdet.registry import DATASETS
 
 from mmrsdet.annotations.masks import polygons_of_boxes
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.datasets.base import TruthDataset
-from mmrsdet.errors import InputError
 
 
 @DATASETS.register_module()
@@ -17,7 +15,9 @@ class NWPUDataset(TruthDataset):
 
     The splits are fixed lists, 20-20-60 by default. `negatives=True` adds the 150 images that
     hold no object, which the papers' protocols leave out. `masks` names a COCO file of polygons,
-    in `data_root` or the folder above it, from which each box takes its mask.
+    in `data_root` or the folder above it, from which each box takes its mask. With
+    `oriented=True` it takes the smallest rectangle around that, by default from
+    instance_masks_coco.json.
     """
 
     SOURCE = NWPU
@@ -31,15 +31,13 @@ class NWPUDataset(TruthDataset):
         super().__init__(*args, **kwargs)
 
     def source_options(self) -> dict[str, Any]:
-        return super().source_options() | {"negatives": self.negatives}
-
-    def input_files(self) -> set[str]:
-        return super().input_files() | ({str(self._find(self.masks))} if self.masks else set())
+        return super().source_options() | {"negatives": self.negatives, "masks": self.masks}
 
     def load_data_list(self) -> list[dict[str, Any]]:
         samples = super().load_data_list()
         if self.masks:
-            self._polygons = polygons_of_boxes(self._whole, self._find(self.masks))
+            masks = cast(NWPU, self.open_source()).masks_file()
+            self._polygons = polygons_of_boxes(self._whole, masks)
         return samples
 
     def image_record(self, index: int) -> dict[str, Any]:
@@ -50,10 +48,3 @@ class NWPUDataset(TruthDataset):
                 # LoadAnnotations ignores an instance whose list is empty.
                 instance["mask"] = self._polygons.get(row, [])
         return sample
-
-    def _find(self, name: str) -> Path:
-        root = Path(self.data_root)
-        for path in (root / name, root.absolute().parent / name):
-            if path.is_file():
-                return path
-        raise InputError(f"{root / name} is missing; data/README.md says where to get the masks")
