@@ -15,6 +15,7 @@ import mmrsdet.engine.outputs
 import mmrsdet.engine.same_pixels
 import mmrsdet.engine.schedules
 import mmrsdet.engine.timed_loop
+import mmrsdet.engine.visualizer
 import mmrsdet.metrics
 import mmrsdet.models.adaptive_pooling_head
 import mmrsdet.models.bands

@@ -24,13 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--local-rank", "--local_rank", help=argparse.SUPPRESS)
 
     add = parser.add_argument_group("output").add_argument
-    add("--out", required=True, metavar="FILE", help=".geojson, .gpkg, .csv, or .json for COCO")
+    add(
+        "--out",
+        required=True,
+        metavar="FILE",
+        help=".geojson, .gpkg or .csv; .json for COCO results; .zip for DOTA's Task1 files",
+    )
     add("--preview", metavar="PATH", help="a .jpg or .png for one scene, or a folder")
     add(
         "--min-score",
         type=float,
         metavar="S",
-        help="default: the model's for each class, else 0.3; 0 for COCO results",
+        help="default: the model's for each class, else 0.3; 0 for .json and .zip",
     )
     add("--truth", metavar="FILE", help="COCO truth whose ids the results should use")
     add("--overwrite", action="store_true", help="replace outputs that exist")

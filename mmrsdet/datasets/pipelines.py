@@ -12,10 +12,10 @@ from mmengine.structures import InstanceData
 
 from mmrsdet.datasets.windows import Record, shapes_of
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import to_rows
 from mmrsdet.imagery.regions import Region
 from mmrsdet.imagery.rendering import Rendering
 from mmrsdet.imagery.whole import AS_IT_IS, read_bgr
-from mmrsdet.models.instances import to_rows
 from mmrsdet.models.oriented.boxes import BOX_TYPE
 
 # The keys under which a dataset hands the loader its way of showing images, or a window's pixels.

@@ -8,11 +8,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from mmrsdet.geometry import Shapes
+from mmrsdet.geometry import Shapes, from_rows, to_rows
 from mmrsdet.imagery.colours import Window
 from mmrsdet.imagery.regions import Region
 from mmrsdet.imagery.resolution import Gsd
-from mmrsdet.models.instances import to_rows, to_shapes
 
 Size = tuple[int, int]
 Record = dict[str, Any]
@@ -31,7 +30,7 @@ MIN_VISIBLE = 0.5
 
 
 def shapes_of(record: Record) -> Shapes:
-    return to_shapes([each["bbox"] for each in record["instances"]])
+    return from_rows([each["bbox"] for each in record["instances"]])
 
 
 def size_of(record: Record) -> Size:

@@ -18,7 +18,9 @@ from mmrsdet.engine.array_pipeline import array_pipeline
 from mmrsdet.engine.config import config_files, force_fp32, read_config, work_dir_of
 from mmrsdet.engine.loading import trained_detector
 from mmrsdet.errors import InputError
+from mmrsdet.geometry import to_rows
 from mmrsdet.imagery.rendering import kinds_as_meta, kinds_in, shared_kinds
+from mmrsdet.models.instances import to_shapes
 
 
 @MODELS.register_module()
@@ -83,8 +85,11 @@ class EnsembleDetector(BaseDetector):
         fused = self.fusion(predictions)
         for sample in fused:
             # Undo any resizing in the ensemble's own pipeline, as other detectors do.
-            boxes = sample.pred_instances.bboxes
-            boxes /= boxes.new_tensor(sample.get("scale_factor", (1, 1))).repeat(2)
+            found = sample.pred_instances
+            shapes = to_shapes(found.bboxes).scaled(
+                *np.divide(1, sample.get("scale_factor", (1, 1)))
+            )
+            found.bboxes = found.bboxes.new_tensor(to_rows(shapes))
         return fused
 
     def loss(self, *args: Any, **kwargs: Any) -> Any:

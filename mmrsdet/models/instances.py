@@ -7,12 +7,7 @@ import torch
 from mmengine.structures import InstanceData
 
 from mmrsdet.annotations.arrays import Detections
-from mmrsdet.errors import InputError
-from mmrsdet.geometry import Oriented, Quadrilaterals, Shapes, Upright
-from mmrsdet.geometry.shapes import Floats
-
-# By their number of columns, as in mmdet and mmrotate.
-_KINDS: dict[int, Any] = {4: Upright.from_corners, 5: Oriented, 8: Quadrilaterals}
+from mmrsdet.geometry import Shapes, from_rows, to_rows
 
 
 def to_shapes(boxes: Any) -> Shapes:
@@ -20,20 +15,7 @@ def to_shapes(boxes: Any) -> Shapes:
     rows = getattr(boxes, "tensor", boxes)
     if isinstance(rows, torch.Tensor):
         rows = rows.cpu().double().numpy(force=True)
-    rows = np.asarray(rows, np.float64)
-    if not rows.size and rows.ndim == 1:
-        return Upright([])
-    if rows.ndim != 2 or rows.shape[1] not in _KINDS:
-        raise InputError(
-            f"boxes have the shape {rows.shape}, but each must be x1, y1, x2, y2; or cx, cy, "
-            "width, height, radians; or four corners"
-        )
-    return _KINDS[rows.shape[1]](rows)
-
-
-def to_rows(shapes: Shapes) -> Floats:
-    """The numbers that mmdet has for each box."""
-    return shapes.corners if isinstance(shapes, Upright) else shapes.numbers
+    return from_rows(rows)
 
 
 def to_detections(instances: Any) -> Detections:

@@ -17,7 +17,7 @@ from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
 from mmrsdet.imagery.raster import READ_ERRORS, files_of, reason_for
 from mmrsdet.imagery.sources import sidecars, source_files
 from mmrsdet.progress import progress_bar
-from mmrsdet.scenes.coco_results import CocoWriter
+from mmrsdet.scenes.coco_results import CocoWriter, Task1Writer
 from mmrsdet.scenes.counts import count_by_class, count_by_polygon
 from mmrsdet.scenes.detector import TileDetector
 from mmrsdet.scenes.journal import Journal, file_state, load_record, save_record
@@ -28,7 +28,7 @@ from mmrsdet.scenes.scene import SceneDetections, detect_scene, tiling_for
 from mmrsdet.scenes.sources import find_scenes
 from mmrsdet.scenes.within import Areas
 
-COCO_SUFFIX = ".json"
+COCO_SUFFIX, TASK1_SUFFIX = ".json", ".zip"
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
@@ -76,13 +76,14 @@ class Batch:
     ) -> None:
         self.out, self.options, self.truth = Path(out), options or SceneOptions(), truth
         self.suffix = self.out.suffix.lower()
-        if self.suffix not in (*LAYER_WRITERS, COCO_SUFFIX):
+        if self.suffix not in (*LAYER_WRITERS, COCO_SUFFIX, TASK1_SUFFIX):
             raise InputError(
-                f"{out} must end in {', '.join(LAYER_WRITERS)} or .json (COCO results)"
+                f"{out} must end in {', '.join(LAYER_WRITERS)}, .json (COCO results) or .zip "
+                "(DOTA's Task1 files)"
             )
         if truth is not None and self.suffix != COCO_SUFFIX:
             raise InputError("--truth gives the ids for COCO results, so --out must end in .json")
-        if min_score is None and self.suffix == COCO_SUFFIX:
+        if min_score is None and self.suffix not in LAYER_WRITERS:
             # Average precision counts weak detections; on a map they are clutter.
             min_score = 0
         if min_score is not None and not 0 <= min_score <= 1:
@@ -118,7 +119,7 @@ class Batch:
         ranks = ranks or Ranks()
         self.protect(detector.files)
         tiling = tiling_for(detector, self.options)
-        write = LAYER_WRITERS.get(self.suffix) or CocoWriter(self.scenes, detector, self.truth)
+        write = self._writer(detector)
         model = (detector.fingerprint, detector.scale, detector.image_kinds, detector.gsd)
         layer = [(file, file_state(file)) for file in self.layer_files]
         settings = (model, tiling, self.options, self.min_score, detector.min_scores, layer)
@@ -143,13 +144,18 @@ class Batch:
                 self.journal.remove()
         return self._report(scenes, detector.classes, failures, len(records) - len(pending))
 
+    def _writer(self, detector: TileDetector) -> Callable[[Path, Sequence[SceneDetections]], None]:
+        if self.suffix == TASK1_SUFFIX:
+            return Task1Writer(self.scenes, detector)
+        return LAYER_WRITERS.get(self.suffix) or CocoWriter(self.scenes, detector, self.truth)
+
     def _with_notes(self, scene: SceneDetections, detector: TileDetector) -> SceneDetections:
         notes = {}
         if self.areas is not None:
             boxes, polygons = self.areas.holding(scene.outlines, scene.crs)
             firsts = polygons[np.unique(boxes, return_index=True)[1]]
             notes["within"] = np.array(self.areas.names, object)[firsts]
-        if detector.seen and len(scene.detections) and self.suffix != COCO_SUFFIX:
+        if detector.seen and len(scene.detections) and self.suffix in LAYER_WRITERS:
             # Scoring refuses features that carry this mark.
             seen = detector.seen.on_ground(scene.source, scene.detections.shapes.outlines)
             if seen.any():

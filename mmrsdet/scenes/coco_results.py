@@ -1,4 +1,4 @@
-"""Detections as COCO results, with ids that match a truth file's."""
+"""Detections as COCO results, with ids that match a truth file's, or as DOTA's Task1 files."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from mmrsdet.annotations.arrays import Detections, Id, Truth
 from mmrsdet.annotations.coco import catalogue, encode_results, read_truth
+from mmrsdet.annotations.dota_text import write_task1
 from mmrsdet.annotations.matching_classes import labels_in
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
@@ -45,14 +46,29 @@ class CocoWriter:
         self.sources = list(map(str, scenes))
 
     def __call__(self, path: Path, scenes: Sequence[SceneDetections]) -> None:
+        path.write_bytes(encode_results(self._joined(scenes), self.ids, self.sources))
+
+    def _joined(self, scenes: Sequence[SceneDetections]) -> Detections:
         numbers = {source: number for number, source in enumerate(self.sources)}
         images = np.repeat([numbers[s.source] for s in scenes], [len(s.detections) for s in scenes])
         found = Detections.join([scene.detections for scene in scenes])
         # Scoring refuses results that carry this mark.
         seen = np.flatnonzero(self.seen.among(self.sources, self.boxes)).tolist()
         marks = {number: Path(self.sources[number]).name for number in seen}
-        found = replace(found, image=images.astype(np.int32), fitted_on=marks)
-        path.write_bytes(encode_results(found, self.ids, self.sources))
+        return replace(found, image=images.astype(np.int32), fitted_on=marks)
+
+
+class Task1Writer(CocoWriter):
+    def __init__(self, scenes: list[Path], detector: TileDetector) -> None:
+        name, count = Counter(scene.stem for scene in scenes).most_common(1)[0]
+        if count > 1:
+            raise InputError(
+                f"{count} scenes are named {name}, and Task1 files go by name; rename them"
+            )
+        super().__init__(scenes, detector, None)
+
+    def __call__(self, path: Path, scenes: Sequence[SceneDetections]) -> None:
+        write_task1(path, self._joined(scenes), replace(self.ids, image_files=self.sources))
 
 
 def _ids_from_names(scenes: list[Path]) -> Sequence[Id]:

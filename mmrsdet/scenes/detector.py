@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Detections
-from mmrsdet.geometry import Upright
+from mmrsdet.geometry import from_rows
 from mmrsdet.imagery.colours import Pixels
 from mmrsdet.imagery.identity import Seen
 from mmrsdet.imagery.rendering import ImageKind
 
 
 class Found(NamedTuple):
-    """Upright boxes as plain arrays, for a user's own function and for reading results."""
+    """Boxes as plain arrays, for a user's own function and for reading results."""
 
-    # [n, 4] as x1, y1, x2, y2, with (0, 0) at the outer corner of the first pixel.
+    # [n, 4] as x1, y1, x2, y2, with (0, 0) at the outer corner of the first pixel. Oriented
+    # boxes are [n, 5] as the centre's x and y, width, height, and radians clockwise.
     boxes: NDArray[np.float64]
     scores: NDArray[np.float64]
     labels: NDArray[np.int64]
@@ -28,7 +29,8 @@ class Found(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Found"]) -> "Found":
         nothing = Found(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
-        return Found(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+        filled = [part for part in parts if len(part.scores)] or [nothing]
+        return Found(*map(np.concatenate, zip(*filled, strict=True)))
 
 
 Detect = Callable[[Pixels], Found | Detections]
@@ -38,7 +40,7 @@ def as_detections(found: Found | Detections) -> Detections:
     if isinstance(found, Detections):
         return found
     boxes, scores, labels = found
-    return Detections.of(Upright.from_corners(boxes), scores, labels)
+    return Detections.of(from_rows(boxes), scores, labels)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from rasterio.crs import CRS
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
 from mmrsdet.files import atomic_path
-from mmrsdet.geometry import Shapes
+from mmrsdet.geometry import Oriented, Quadrilaterals, Upright
 from mmrsdet.scenes.scene import SceneDetections
 
 # Part of every record's name: a release that stores something else does those scenes again.
@@ -71,7 +71,7 @@ def save_record(record: Path, scene: SceneDetections) -> None:
 
 
 def load_record(record: Path, source: Path, classes: Sequence[str]) -> SceneDetections:
-    kinds: dict[str, Any] = {kind.__name__: kind for kind in Shapes.__subclasses__()}
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Upright, Oriented, Quadrilaterals)}
     with np.load(record) as arrays:
         shapes = kinds[arrays["kind"].item()](arrays["boxes"])
         return SceneDetections(

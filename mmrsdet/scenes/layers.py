@@ -16,10 +16,12 @@ from shapely.affinity import translate
 
 from mmrsdet.errors import InputError
 from mmrsdet.imagery.georeference import Points
-from mmrsdet.scenes.scene import SceneDetections, rings_of
+from mmrsdet.scenes import measures
+from mmrsdet.scenes.scene import DECIMALS, SceneDetections, rings_of
 from mmrsdet.tables import defuse_formula
 
 FIELDS = ("class", "score", "source", "x_min", "y_min", "x_max", "y_max")
+ORIENTED_FIELDS = (*measures.ON_GROUND, *measures.IN_IMAGE)
 # A tenth of a millimetre.
 DEGREE_DECIMALS = 9
 # GeoJSON that names no CRS is in WGS 84, so pixel coordinates have to say what they are.
@@ -88,7 +90,7 @@ def write_csv(path: Path, scenes: Sequence[SceneDetections]) -> None:
         for scene in scenes:
             centres = [["", ""]] * len(scene.outlines)
             if scene.outlines_wgs84 is not None:
-                centres = _centres(scene.outlines_wgs84).round(DEGREE_DECIMALS).tolist()
+                centres = measures.centres(scene.outlines_wgs84).round(DEGREE_DECIMALS).tolist()
             shapes = shapely.to_wkt(_wgs84_shapes(scene), DEGREE_DECIMALS)
             for row, point, shape in zip(_rows(scene, fields), centres, shapes, strict=True):
                 table.writerow([*map(_as_text, row), *point, shape])
@@ -118,17 +120,26 @@ def as_geodataframe(scenes: Sequence[SceneDetections]) -> Any:
 
 
 def _fields(scenes: Sequence[SceneDetections]) -> list[str]:
-    return [*FIELDS, *sorted({name for scene in scenes for name in scene.notes})]
+    is_oriented = any(scene.detections.oriented is not None for scene in scenes)
+    notes = sorted({name for scene in scenes for name in scene.notes})
+    return [*FIELDS, *(ORIENTED_FIELDS if is_oriented else ()), *notes]
 
 
 def _columns(scene: SceneDetections, fields: Sequence[str]) -> list[NDArray]:
-    boxes, scores, labels = scene.found
+    found = scene.detections
     names, sources = (
-        np.array(scene.classes, object)[labels],
-        np.full(len(labels), scene.source, object),
+        np.array(scene.classes, object)[found.label],
+        np.full(len(found), scene.source, object),
     )
-    notes = (scene.notes.get(name, np.full(len(labels), None)) for name in fields[len(FIELDS) :])
-    return [names, scores.round(6), sources, *boxes.round(2).T, *notes]
+    columns = [names, found.score.round(6), sources, *found.corners.round(DECIMALS).round(2).T]
+    if ORIENTED_FIELDS[0] in fields:
+        if scene.outlines_wgs84 is None:
+            columns += [np.full(len(found), np.nan)] * len(measures.ON_GROUND)
+        else:
+            columns += measures.on_ground(scene.outlines_wgs84)
+        columns += measures.in_image(found.shapes)
+    notes = (scene.notes.get(name, np.full(len(found), None)) for name in fields[len(columns) :])
+    return [*columns, *notes]
 
 
 def _joined_columns(scenes: Sequence[SceneDetections], fields: Sequence[str]) -> list[NDArray]:
@@ -141,19 +152,14 @@ def _rows(scene: SceneDetections, fields: Sequence[str]) -> Iterator[tuple[Any, 
 
 
 def _as_text(cell: Any) -> Any:
+    if isinstance(cell, float) and np.isnan(cell):
+        return ""
     return defuse_formula(cell) if isinstance(cell, str) else cell
 
 
 def _polygons(rings: Points) -> NDArray:
     """Anticlockwise, as RFC 7946 asks, whichever way the geotransform turns."""
     return shapely.orient_polygons(shapely.polygons(rings))
-
-
-def _centres(rings: Points) -> Points:
-    """The mean of the corners on a sphere, which knows no antimeridian and no pole."""
-    longitude, latitude = np.radians(rings[:, :4]).transpose(2, 0, 1)
-    across, up = (np.cos(latitude) * np.exp(1j * longitude)).sum(1), np.sin(latitude).sum(1)
-    return np.degrees(np.column_stack([np.angle(across), np.arctan2(up, np.abs(across))]))
 
 
 def _unwrapped(rings: Points) -> Points:

@@ -89,8 +89,9 @@ def scan(
 
 def _on_ground(found: Detections, patch: Patch, image: Image) -> Detections:
     """A tile's boxes cut back to it, without those that have no area or lie mostly on nodata."""
-    found = found.with_shapes(found.shapes.clipped([0, 0, *patch.pixels.shape[1::-1]]))
-    found = found.select(found.xywh[:, 2:].min(axis=1) > 0)
+    tile = [0, 0, *patch.pixels.shape[1::-1]]
+    found = found.with_shapes(found.shapes.clipped(tile))
+    found = found.select((found.xywh[:, 2:].min(axis=1) > 0) & (found.shapes.area_within(tile) > 0))
     if patch.ground is None:
         return found
     return found.select(~mostly_on_nodata(found.shapes, patch.ground, image.nodata_is_unsure))

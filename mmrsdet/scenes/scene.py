@@ -12,7 +12,8 @@ from rasterio.io import DatasetReader
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_overwriting
-from mmrsdet.geometry import Shapes
+from mmrsdet.geometry import Quadrilaterals, Shapes
+from mmrsdet.geometry.oriented import as_rectangles
 from mmrsdet.imagery.colours import Colours
 from mmrsdet.imagery.georeference import Points, locate, metres_per_pixel, to_wgs84
 from mmrsdet.imagery.headers import turn_of
@@ -29,6 +30,8 @@ from mmrsdet.scenes.within import Areas, Within
 DEFAULT_MIN_SCORE = 0.3
 # Of a pixel.
 DECIMALS = 4
+# A pixel counts as square if its sides differ by less than this share.
+SQUARE = 0.005
 MAX_ENLARGEMENT = 16
 MAX_REDUCTION = 256
 # Both after resampling.
@@ -40,7 +43,7 @@ MAX_PIXELS = 250_000_000_000
 class SceneDetections:
     source: str
     classes: Sequence[str]
-    # In the file's own pixels, upright, best score first.
+    # In the file's own pixels, as a viewer shows them; best score first.
     detections: Detections
     # Each box's closed outline, [n, 5, 2], in `crs`; in pixels if the file has no georeference.
     outlines: Points
@@ -53,7 +56,10 @@ class SceneDetections:
     @property
     def found(self) -> Found:
         found = self.detections
-        return Found(found.corners.round(DECIMALS), found.score, found.label.astype(np.int64))
+        boxes = found.corners.round(DECIMALS)
+        if found.oriented is not None:
+            boxes = as_rectangles(found.oriented).numbers
+        return Found(boxes, found.score, found.label.astype(np.int64))
 
 
 def rings_of(shapes: Shapes) -> Points:
@@ -106,8 +112,10 @@ def find_objects(
     """In the pixels that `image` was resampled from, best score first."""
     found = scan(image, detector.detect, tiling, on_progress)
     found = found.select(np.argsort(-found.score, kind="stable"))
-    shapes = found.shapes
-    return found.with_shapes(shapes.around((shapes.outlines / image.scale).round(DECIMALS)))
+    # Where pixels are not square, a rectangle on the ground is none in them.
+    is_skewed = found.oriented is not None and np.ptp(image.scale) > SQUARE * np.max(image.scale)
+    kind = Quadrilaterals if is_skewed else type(found.shapes)
+    return found.with_shapes(kind.around((found.shapes.outlines / image.scale).round(DECIMALS)))
 
 
 def _least_scores(

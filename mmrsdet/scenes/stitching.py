@@ -158,7 +158,9 @@ def _group(links: list[list[int]], tile: NDArray) -> list[int]:
 def _say_of_all(
     shapes: Shapes, windows: list[Window], size: NDArray, margin: float
 ) -> NDArray[np.float64]:
-    rows, tiles = overlapping_pairs(shapes, Upright.from_corners(windows), min_shares=(0.5, 0))
+    # An oriented box may lie mostly beyond the image's edge, where no tile is.
+    bounds = Upright(shapes.xywh).clipped([0, 0, *size])
+    rows, tiles = overlapping_pairs(bounds, Upright.from_corners(windows), min_shares=(0.5, 0))
     say = _say(shapes.corners[rows], seams(windows, size)[tiles], margin)
     return np.bincount(rows, say, len(shapes)).astype(np.float64)
 

@@ -11,7 +11,7 @@ from rasterio.crs import CRS
 
 from mmrsdet.annotations.gis_layers import Layer, reprojected
 from mmrsdet.errors import InputError
-from mmrsdet.geometry import Oriented
+from mmrsdet.geometry import Oriented, Quadrilaterals
 from mmrsdet.geometry.oriented import rectangles_along
 from mmrsdet.geometry.shapes import Floats, into_axes
 
@@ -50,19 +50,42 @@ def on_one_plane(layers: Sequence[Layer]) -> list[Layer]:
     return [replace(each, shapes=reprojected(each.shapes, each.crs, plane)) for each in layers]
 
 
-def grid_of(boxes: Features, pixel_areas: Floats) -> Grid:
+def grid_of(boxes: Features, pixel_areas: Floats, is_oriented: bool = False) -> Grid:
     """From a scene's detections, and their areas in pixels (NaN where unknown)."""
-    rectangles, areas = smallest_rectangles(boxes), shapely.area(boxes)
-    if np.mean(areas >= 0.98 * rectangles.area) < _MOST:
+    areas, known = shapely.area(boxes), pixel_areas > 0
+    pixel = float(np.sqrt(np.median(areas[known] / pixel_areas[known]))) if known.any() else 1.0
+    if is_oriented:
+        return Grid(0.0, pixel, True)
+    if not _are_rectangles(boxes):
         return Grid()
+    angle = common_angle(boxes)
+    return Grid(has_oriented_boxes=True) if angle is None else Grid(angle, pixel)
+
+
+def common_angle(features: Features) -> float | None:
+    """That of features which are upright boxes in some scene's pixels; None for any others."""
+    if not _are_rectangles(features):
+        return None
+    rectangles, areas = smallest_rectangles(features), shapely.area(features)
     # Directions a quarter turn apart are the same to a box, hence the 4.
     turns = np.exp(4j * rectangles.angle)
     angle = float(np.angle(turns @ np.sqrt(areas))) / 4
-    if np.mean(abs(np.angle(turns * np.exp(-4j * angle))) < 4 * _ALIGNED) < _MOST:
-        return Grid(has_oriented_boxes=True)
-    known = pixel_areas > 0
-    pixel = np.sqrt(np.median(areas[known] / pixel_areas[known])) if known.any() else 1
-    return Grid(angle, float(pixel))
+    aligned = abs(np.angle(turns * np.exp(-4j * angle))) < 4 * _ALIGNED
+    return angle if aligned.mean() >= _MOST else None
+
+
+def _are_rectangles(features: Features) -> bool:
+    return bool(
+        np.mean(shapely.area(features) >= 0.98 * smallest_rectangles(features).area) >= _MOST
+    )
+
+
+def as_drawn(features: Features) -> Quadrilaterals:
+    """A feature of four corners as it is, and the smallest rectangle around any other."""
+    outlines, hulls = smallest_rectangles(features).outlines, shapely.convex_hull(features)
+    rows = (shapely.get_num_coordinates(features) == 5) & (shapely.get_num_coordinates(hulls) == 5)
+    outlines[rows] = shapely.get_coordinates(hulls[rows]).reshape(-1, 5, 2)[:, :4]
+    return Quadrilaterals.around(outlines)
 
 
 def boxes_along(features: Features, angle: Floats) -> Oriented:

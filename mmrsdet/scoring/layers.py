@@ -1,7 +1,7 @@
 """Labels and detections in GIS layers, as the flat arrays that scoring takes.
 
-Each label is boxed along the pixels of the scene around it, as in training. Blocks of ground stand
-in for images, and boxes that could match always share a block.
+Each label is boxed along the pixels of the scene around it, as in training, unless the detections
+are oriented. Blocks of ground stand in for images, and boxes that could match always share a block.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,19 +22,22 @@ from mmrsdet.annotations.gis_layers import LAYER_SUFFIXES, Layer, read_layers
 from mmrsdet.annotations.matching_classes import listed
 from mmrsdet.annotations.names import Classes, plain
 from mmrsdet.errors import InputError
-from mmrsdet.geometry import Oriented, Shapes, Upright, overlapping_pairs
+from mmrsdet.geometry import Quadrilaterals, Shapes, Upright, overlapping_pairs
 from mmrsdet.geometry.shapes import into_axes
 from mmrsdet.imagery.georeference import footprint
 from mmrsdet.scoring.ground_plane import (
     Features,
+    as_drawn,
     boxes_along,
+    common_angle,
     grid_of,
     on_one_plane,
-    smallest_rectangles,
 )
 
 # A block's side, in sides of the median label.
 _BLOCK = 16
+# So many labels that all lie one way, under detections that do not, were drawn as upright boxes.
+_TELLS_UPRIGHT = 10
 
 
 class Scored(NamedTuple):
@@ -67,27 +70,34 @@ def read_scored_layers(
     label = np.array([classes[name] for name in names], np.int32)
     score = np.concatenate([np.zeros(count), *map(_scores, layers[len(files[0]) :])])
 
+    _refuse_mixed_kinds(found)
     scene, angle, pixel, is_oriented = _grids(features, layers, count)
-    boxes = smallest_rectangles(features) if is_oriented else boxes_along(features, angle)
+    notes = []
+    of_labels = common_angle(features[:count]) if is_oriented and count >= _TELLS_UPRIGHT else None
+    if of_labels is not None and common_angle(features[count:]) is None:
+        angle, is_oriented = np.full(len(features), of_labels), False
+        notes = [f"The boxes of {labels} are all upright, so upright boxes are compared."]
+    boxes = as_drawn(features) if is_oriented else boxes_along(features, angle)
     i, j = overlapping_pairs(boxes[:count], boxes[count:], min_shares=(0.49, 0.49))
     _refuse_renamed_class(classes, label, count, i, j + count, labels)
     leader = _leaders(i, j + count, len(features))
-    centres, side = boxes.numbers[leader, :2], _BLOCK * np.sqrt(np.median(boxes.area[:count]))
-    kept, notes = np.ones(len(features), bool), []
+    centres = boxes.outlines.mean(axis=1)[leader]
+    side = _BLOCK * np.sqrt(np.median(boxes.area[:count]))
+    kept = np.ones(len(features), bool)
     if within:
         ground = shapely.STRtree([shape for each in areas for x in each for shape in x.shapes])
         kept = np.isin(np.arange(len(kept)), ground.query(shapely.points(centres), "intersects")[0])
         if not kept[:count].any():
             raise InputError(f"no label of {labels} lies within {within[0]}; check its ground")
     else:
-        notes = _compare_ground(centres, score, count, side, labels)
+        notes += _compare_ground(centres, score, count, side, labels)
 
     cells = np.column_stack([scene[leader], centres // side])
     blocks, block = np.unique(cells[kept], axis=0, return_inverse=True)
     image = np.full(len(features), -1, np.int32)
     image[kept] = block.ravel()
     outlines = into_axes(boxes.outlines, angle[leader]) / pixel[leader, None, None]
-    shapes: Shapes = (Oriented if is_oriented else Upright).around(outlines)
+    shapes: Shapes = (Quadrilaterals if is_oriented else Upright).around(outlines)
     every = Detections.of(shapes, score, label, image)
     objects, marked = every.select(kept & (owner == 0)), _column(layers, "fitted_on", "") != ""
     units = "" if (pixel != 1).all() or layers[0].crs is None else ", with a metre for a pixel"
@@ -171,6 +181,17 @@ def _class_names(labels: list[Layer], found: list[Layer], class_field: str | Non
     return [name for each in names for name in each]
 
 
+def _refuse_mixed_kinds(models: list[list[Layer]]) -> None:
+    """Among the layers that `detect` wrote, which tell their kind by their fields."""
+    layers = (layer for each in models for layer in each if "x_min" in layer.fields)
+    kinds = {"length_px" in layer.fields: layer for layer in layers}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[True]} has oriented boxes, but {kinds[False]} only upright ones. Give "
+            "results of one kind."
+        )
+
+
 def _grids(features: Features, layers: list[Layer], count: int) -> tuple[Any, Any, Any, bool]:
     """Each feature's scene, that scene's angle and pixel, and whether the boxes are oriented."""
     scene = np.unique(_column(layers, "source", ""), return_inverse=True)[1]
@@ -179,11 +200,15 @@ def _grids(features: Features, layers: list[Layer], count: int) -> tuple[Any, An
     tree = shapely.STRtree(features[count:])
     scene[:count] = scene[count + tree.query_nearest(features[:count], all_matches=False)[1]]
     x1, y1, x2, y2 = (_column(layers, f, np.nan) for f in ("x_min", "y_min", "x_max", "y_max"))
-    pixel_areas, grids = (x2 - x1) * (y2 - y1), np.zeros((scene.max() + 1, 3))
+    own_areas = _column(layers, "length_px", np.nan) * _column(layers, "width_px", np.nan)
+    said_oriented, grids = np.isfinite(own_areas), np.zeros((scene.max() + 1, 3))
+    pixel_areas = np.where(said_oriented, own_areas, (x2 - x1) * (y2 - y1))
     order = count + np.argsort(scene[count:], kind="stable")
     for start, stop in pairwise([*np.unique(scene[order], return_index=True)[1], len(order)]):
         rows = order[start:stop]
-        grids[scene[rows[0]]] = grid_of(features[rows], pixel_areas[rows])
+        grids[scene[rows[0]]] = grid_of(
+            features[rows], pixel_areas[rows], said_oriented[rows].all()
+        )
     angle, pixel, oriented = grids[scene].T
     return scene, angle, pixel, bool(oriented[count:].mean() > 0.5)
 

@@ -5,6 +5,8 @@ import warnings
 import cv2
 import numpy as np
 import rasterio
+import shapely
+from rasterio import features
 from rasterio.errors import NotGeoreferencedWarning
 
 from mmrsdet.imagery.colours import Patch
@@ -33,6 +35,24 @@ def find_painted(pixels):
     return Found(
         np.array(boxes, float).reshape(-1, 4), np.full(len(boxes), 0.9), np.array(labels, int)
     )
+
+
+def find_turned(pixels):
+    """The smallest rectangle around each bright patch of the first channel."""
+    bright = (pixels[..., 0] > 140).astype(np.uint8)
+    boxes = []
+    for outline in cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        (x, y), (width, height), degrees = cv2.minAreaRect(outline)
+        boxes.append((x + 0.5, y + 0.5, width + 0.2, height + 0.2, np.radians(degrees)))
+    return Found(np.reshape(boxes, (-1, 5)), np.full(len(boxes), 0.9), np.zeros(len(boxes), int))
+
+
+def paint_turned(size, outlines):
+    """In the first channel, the pixels whose centres lie in these outlines."""
+    image = paint(size, [])
+    inside = features.rasterize(shapely.polygons(outlines), size[::-1])
+    image[inside > 0, 0] = 250
+    return image
 
 
 def painted_detector(detect=find_painted, **changes):

@@ -176,8 +176,9 @@ class OrientedBoxes(BaseBoxes):
         boxes = np.zeros((len(masks), 5), np.float32)
         for box, mask in zip(boxes, masks.to_ndarray(), strict=True):
             if mask.any():
-                pixels = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8)))
-                outline = cv2.convexHull((pixels + [[0, 0], [1, 0], [1, 1], [0, 1]]).reshape(-1, 2))
+                pixels = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 1, 2)
+                corners = np.add(pixels, [[0, 0], [1, 0], [1, 1], [0, 1]], dtype=np.int32)
+                outline = cv2.convexHull(corners.reshape(-1, 2))
                 box[:] = Oriented.around(outline.reshape(1, -1, 2).astype(float)).numbers
         return OrientedBoxes(boxes)
 
