@@ -12,7 +12,10 @@ import pytest
 
 from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.annotations.coco_folder import COCO
+from mmrsdet.annotations.cvat import CVAT
+from mmrsdet.annotations.dota import DOTA
 from mmrsdet.annotations.gis import GIS
+from mmrsdet.annotations.hrsc import HRSC
 from mmrsdet.annotations.labelme import LabelMe
 from mmrsdet.annotations.masks import polygons_of_boxes
 from mmrsdet.annotations.nwpu import NWPU
@@ -27,7 +30,7 @@ from mmrsdet.scoring.report import describe
 from mmrsdet.settings.trusted import stored_config
 from mmrsdet.sweeps.records import read_record
 from mmrsdet.synthetic import write_scenes
-from tests.annotations.layouts import ground, raster
+from tests.annotations.layouts import DIAMOND, cornered, cvat_image, ground, hrsc_xml, raster, tags
 from tests.runs import CHECKOUT
 
 COPIES = int(os.environ.get("MMRSDET_FUZZ", 300))
@@ -55,6 +58,18 @@ OBJECT = (
     "<xmax>30</xmax><ymax>40</ymax></bndbox></object>"
 )
 XML = f"<annotation><size><width>96</width><height>96</height></size>{2 * OBJECT}</annotation>"
+RECTANGLE = tags(object=tags(name="ship", robndbox=tags(cx=30, cy=30, w=20, h=9, angle=0.5)))
+TURNED = tags(attributes=tags(attribute=tags(name="rotation", value=30))) + "</object>"
+ORIENTED_XML = tags(
+    annotation=RECTANGLE + cornered("ship", DIAMOND) + OBJECT.replace("</object>", TURNED)
+)
+CVAT_SHAPES = (
+    '<box label="a" xtl="1" ytl="2" xbr="30" ybr="40" rotation="30"/>'
+    '<polygon label="b" points="1,2;30,2;9,40"/><ellipse label="a" cx="9" cy="9" rx="5" ry="3"/>'
+)
+CVAT_BOX = BOX | {"attributes": {"rotation": 30}}
+DRAWN = BOX | {"obb": [9, 9, 8, 5, 0.4], "quadrilateral": DIAMOND}
+POLYGON = {"label": "ship", "points": [[1, 2], [30, 4], [9, 40]], "group_id": 1}
 TRUST = {name: {"present": 1, "score": 1, "logit": 1, "agreement": 1} for name in "ab"}
 RULE = {"method": "calibrated", "weights": {"a": 1, "b": 2}, "score_power": 1}
 ENSEMBLE = {
@@ -113,6 +128,31 @@ PARSERS = {
         read_yolo,
     ),
     "positive image set/001.json": (LABELME, lambda path: LabelMe(path.parent).read()),
+    "oriented/001.xml": (ORIENTED_XML, lambda path: VOC(path.parent, oriented=True).read()),
+    "Annotations/001.xml": (
+        hrsc_xml((30, 30, 20, 9, 0.5), (90, 9, 40, 9, -1)),
+        lambda path: HRSC(path.parents[1], oriented=True).read(),
+    ),
+    "annotations.xml": (
+        tags(annotations=cvat_image("001.jpg", CVAT_SHAPES)),
+        lambda path: CVAT(path.parent, oriented=True).read(),
+    ),
+    "annfiles/001.txt": (
+        "imagesource:a\n0 0 9 1 8 7 0 6 ship 0\n90 -5 99 -5 99 9 90 9 plane 1\n",
+        lambda path: DOTA(path.parents[1], oriented=True).read(),
+    ),
+    "labels/001.txt": (
+        "0 0.1 0.1 0.9 0.2 0.8 0.6 0.1 0.5\n0 0.1 0.1 0.9 0.1 0.5 0.8\n",
+        lambda path: YOLO(path.parents[1], classes=["ship"], oriented=True).read(),
+    ),
+    "json/001.json": (
+        LABELME | {"shapes": [SHAPE, POLYGON]},
+        lambda path: LabelMe(path.parents[1], oriented=True).read(),
+    ),
+    "instances_oriented.json": (
+        TRUTH | {"annotations": [*TRUTH["annotations"], CVAT_BOX, DRAWN]},
+        lambda path: COCO(path.parent, oriented=True).read(),
+    ),
     "labelTxt/001.txt": ("gsd:1\n0 0 9 1 8 7 0 6 ship 0\n", lambda p: read_truth(p.parent)),
     "Task1_ship.txt": ("001 0.5 0 0 9 1 8 7 0 6\n" * 2, lambda path: evaluate(OBB, path.parent)),
     "obb.json": (

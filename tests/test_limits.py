@@ -51,6 +51,8 @@ def folder(tmp_path):
         ("truth.json", "evaluate truth.json results.json"),
         ("results.json", "evaluate truth.json results.json"),
         ("ground truth/002.txt", "export-coco nwpu . --split all --out o.json"),
+        ("P0001.txt", "export-coco dota . --split all --out o.json"),
+        ("annotations.xml", "export-coco cvat . --split all --out o.json"),
         ("data.yaml", "check-data yolo ."),
         ("positive image set/002.json", "export-coco labelme . --split all --out o.json"),
         ("labels.gpkg", "export-coco gis . --split all --out o.json"),
@@ -62,7 +64,8 @@ def folder(tmp_path):
     ],
 )
 def test_a_huge_file(folder, file, command):
-    (folder / file).touch()
+    starts = {"P0001.txt": "0 0 9 0 9 9 0 9 ship", "annotations.xml": "<annotations>"}
+    (folder / file).write_text(starts.get(file, ""))
     os.truncate(folder / file, 5 << 30)
     assert f"{file} is larger than" in refusal(folder, command)
 

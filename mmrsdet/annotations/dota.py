@@ -72,15 +72,19 @@ class DOTA(PairedSource):
         ]
         oriented = [f for f in folders if not _UPRIGHT_FOLDER.search(self._relative(f))] or folders
         versions = {f: ["", *_VERSION.findall(self._relative(f))][-1] for f in oriented}
-        wanted = self.version or min(versions.values(), default="")
-        used = [folder for folder in oriented if versions[folder] == wanted]
-        used = used or [folder for folder in oriented if not versions[folder]]
+        named = {part_named_in(self._relative(f)) for f in oriented if versions[f] == "1.0"}
+        if any(versions.values()):
+            # Beside later labels, a plain labelTxt is the first version's, or a copy of that.
+            bare = (f for f in oriented if part_named_in(self._relative(f)) not in named)
+            versions |= {folder: versions[folder] or "1.0" for folder in bare}
+        present = sorted(filter(None, {*versions.values()}))
+        self.version = self.version or min(present, default=None)
+        used = [folder for folder in oriented if not present or versions[folder] == self.version]
         if oriented and not used:
             raise InputError(
-                f"{self.root} has the labels of DOTA {' and '.join(sorted({*versions.values()}))}, "
-                f"not of {wanted}; unpack those too, or choose another version"
+                f"{self.root} has the labels of DOTA {' and '.join(present)}, not of "
+                f"{self.version}; unpack those too, or choose another version"
             )
-        self.version = wanted or None
         for folder in folders:
             if folder not in used:
                 self.other_files.update(map(str, by_folder[folder]))

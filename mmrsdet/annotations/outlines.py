@@ -38,9 +38,11 @@ def around(points: Sequence[float]) -> Outline:
     """The smallest rectangle around a polygon, which is given as x, y, x, y and so on."""
     import shapely
 
-    pairs = list(zip(points[::2], points[1::2], strict=True))
+    # Given many points twice, GEOS 3.14 can return a sliver that does not hold them.
+    pairs = list(dict.fromkeys(zip(points[::2], points[1::2], strict=True)))
     # The line through the points has their hull, and is far quicker to make than they are.
-    corners = shapely.get_coordinates(shapely.oriented_envelope(shapely.linestrings(pairs * 2)))
+    line = shapely.linestrings(pairs) if len(pairs) > 2 else None
+    corners = shapely.get_coordinates(shapely.oriented_envelope(line))
     if len(corners) < 4:
         return (*pairs[0],) * 4
     return tuple(corners[:4].round(_DIGITS).ravel().tolist())

@@ -11,6 +11,9 @@ from rasterio import warp
 
 SIZE = (96, 64)
 BOX = (10, 20, 40, 50)
+# Four corners that make no rectangle.
+DIAMOND = (20, 30, 40, 10, 70, 28, 44, 50)
+DIOR_R = ("_left_top", "_right_top", "_right_bottom", "_left_bottom")
 
 
 def write(path, content):
@@ -28,9 +31,30 @@ def picture(path, size=SIZE, seed=None, **options):
 
 
 def voc_object(name, box=BOX, extra=""):
-    tags = zip(("xmin", "ymin", "xmax", "ymax"), box, strict=True)
-    corners = "".join(f"<{tag}>{value}</{tag}>" for tag, value in tags)
+    corners = tags(**dict(zip(("xmin", "ymin", "xmax", "ymax"), box, strict=True)))
     return f"<object><name>{name}</name>{extra}<bndbox>{corners}</bndbox></object>"
+
+
+def tags(**values):
+    return "".join(f"<{tag}>{value}</{tag}>" for tag, value in values.items())
+
+
+def cornered(name, outline, box="rotated_bndbox", ends="1234", extra=""):
+    """An object with four corners, by default as SSDD writes them."""
+    corners = dict(zip((axis + end for end in ends for axis in "xy"), outline, strict=True))
+    return tags(object=tags(name=name, **{box: extra + tags(**corners)}))
+
+
+def hrsc_xml(*rectangles, size=SIZE):
+    keys = ("mbox_cx", "mbox_cy", "mbox_w", "mbox_h", "mbox_ang")
+    ships = (tags(HRSC_Object=tags(**dict(zip(keys, each, strict=True)))) for each in rectangles)
+    declared = tags(Img_SizeWidth=size[0], Img_SizeHeight=size[1])
+    return tags(HRSC_Image=declared + tags(HRSC_Objects="\n".join(ships)))
+
+
+def cvat_image(name, shapes, size=SIZE, subset="default"):
+    attributes = f'name="{name}" subset="{subset}" width="{size[0]}" height="{size[1]}"'
+    return f"<image {attributes}>{shapes}</image>\n"
 
 
 def voc_xml(*objects, size=SIZE):

@@ -165,8 +165,9 @@ def test_a_rotated_box_of_cvat_is_not_read_as_upright(as_written):
     content["annotations"][0]["attributes"] = {"rotation": 180.0, "occluded": False}
     assert not coco.read_truth(content, as_written=as_written).crowd.any()
     content["annotations"][1]["attributes"] = {"rotation": 90.0}
-    with pytest.raises(InputError, match="annotation 1 is an oriented box"):
-        coco.read_truth(content, as_written=as_written)
+    truth, (x, y, w, h) = coco.read_truth(content, as_written=as_written), BOX
+    assert truth.shapes.angle.tolist() == [0, np.pi / 2] and not truth.crowd.any()
+    assert np.allclose(truth.xywh, [BOX, [x + (w - h) / 2, y + (h - w) / 2, h, w]])
 
 
 def test_unknown_images_can_be_left_aside(truth):

@@ -94,9 +94,3 @@ def test_a_damaged_part_is_not_passed_over(tmp_path, content):
     (tmp_path / "train.json").write_text(content)
     with pytest.raises(InputError, match=r"train\.json is not"):
         COCO(tmp_path)
-
-
-def test_a_turned_box_is_refused(tmp_path):
-    coco(tmp_path / "a.json", {"1.jpg": "car"}, {"car": 1}, attributes={"rotation": 90})
-    with pytest.raises(InputError, match=r"a\.json.* oriented box"):
-        COCO(tmp_path)

@@ -4,10 +4,19 @@ import pytest
 
 from mmrsdet.annotations.dior import DIOR
 from mmrsdet.annotations.findings import Fault
-from mmrsdet.errors import InputError
-from tests.annotations.layouts import classes_of, dior, rsod, voc, voc_object, voc_xml, write
+from tests.annotations.layouts import (
+    DIAMOND,
+    DIOR_R,
+    classes_of,
+    cornered,
+    dior,
+    rsod,
+    voc,
+    voc_xml,
+    write,
+)
 
-ORIENTED = voc_xml(voc_object("ship").replace("bndbox", "robndbox"))
+ORIENTED = voc_xml(cornered("ship", DIAMOND, "robndbox", DIOR_R))
 
 
 @pytest.mark.parametrize(
@@ -50,10 +59,15 @@ def test_lists_that_differ_from_the_official_ones_are_followed_and_named(tmp_pat
     assert (train.names, [each.file for each in train.findings]) == (["11726"], ["00001"])
 
 
-def test_oriented_labels_alone_say_so(tmp_path):
+def test_each_kind_of_box_comes_from_its_own_folder(tmp_path):
     write(tmp_path / "Annotations/Oriented Bounding Boxes/00001.xml", ORIENTED)
-    with pytest.raises(InputError, match="oriented box"):
-        DIOR(tmp_path).read()
+    assert DIOR(tmp_path).has_oriented_boxes
+    assert DIOR(tmp_path).read().truth.corners.tolist() == [[20, 10, 70, 50]]
+    dior(tmp_path)
+    assert not DIOR(tmp_path).has_oriented_boxes
+    assert DIOR(tmp_path).read().truth.corners[0].tolist() == [10, 20, 40, 50]
+    truth = DIOR(tmp_path, oriented=True).read("train").truth
+    assert (truth.split, truth.shapes.numbers.tolist()) == ("official/train", [list(DIAMOND)])
 
 
 def test_the_real_set(real_data, tmp_path):

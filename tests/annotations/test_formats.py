@@ -13,7 +13,7 @@ from mmrsdet.errors import InputError
 from tests.annotations import layouts
 from tests.annotations.layouts import BOX, SIZE, faults_of, picture, voc_object, voc_xml, write
 
-# Each writer saves one image with its airplanes, and returns the image and the label file.
+# Each writer saves one image with its objects, and returns the image and the label file.
 
 
 def nwpu(root, n, boxes, size):
@@ -28,6 +28,36 @@ def xml(labels, images):
         return picture(root / images.format(n)), write(root / labels.format(n), text)
 
     return writer
+
+
+def around(x1, y1, x2, y2):
+    return x1, y1, x2, y1, x2, y2, x1, y2
+
+
+def hrsc(root, n, boxes, size):
+    ships = (((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, 0) for x1, y1, x2, y2 in boxes)
+    text, name = layouts.hrsc_xml(*ships, size=size), 100_000_000 + n
+    image = picture(root / f"FullDataSet/AllImages/{name}.bmp")
+    return image, write(root / f"FullDataSet/Annotations/{name}.xml", text)
+
+
+def ssdd(root, n, boxes, size):
+    centre = layouts.tags(rotated_bbox_cx=0)
+    text = voc_xml(*(layouts.cornered("ship", around(*b), extra=centre) for b in boxes), size=size)
+    return picture(root / f"JPEGImages/{n:06}.jpg"), write(root / f"Annotations/{n:06}.xml", text)
+
+
+def dota(root, n, boxes, size):
+    text = "".join(" ".join(map(str, around(*box))) + " airplane 0\n" for box in boxes)
+    return picture(root / f"images/{n}.png"), write(root / f"labelTxt/{n}.txt", text)
+
+
+def cvat(root, n, boxes, size):
+    file, end = root / "annotations.xml", "</annotations>"
+    earlier = file.read_text().removesuffix(end) if file.exists() else "<annotations>"
+    box = '<box label="airplane" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>'
+    entry = layouts.cvat_image(f"{n}.jpg", "".join(box.format(*each) for each in boxes), size)
+    return picture(root / f"images/{n}.jpg"), write(file, earlier + entry + end)
 
 
 def coco(root, n, boxes, size):
@@ -72,6 +102,10 @@ WRITERS = {
     "nwpu": nwpu,
     "dior": xml("Annotations/Horizontal Bounding Boxes/{:05}.xml", "JPEGImages-trainval/{:05}.jpg"),
     "rsod": xml("aircraft/Annotation/xml/aircraft_{}.xml", "aircraft/JPEGImages/aircraft_{}.jpg"),
+    "hrsc": hrsc,
+    "ssdd": ssdd,
+    "dota": dota,
+    "cvat": cvat,
     "voc": xml("{}.xml", "{}.jpg"),
     "coco": coco,
     "yolo": yolo,
@@ -79,8 +113,8 @@ WRITERS = {
     "gis": gis,
 }
 # Their shapes are points in any order, so no box is reversed.
-DRAWN = ("labelme", "gis")
-DECLARE_NO_SIZE = ("nwpu", "yolo", "gis")
+DRAWN = ("labelme", "gis", "hrsc", "ssdd", "dota")
+DECLARE_NO_SIZE = ("nwpu", "yolo", "gis", "dota")
 
 
 class Folder:
@@ -143,8 +177,8 @@ def test_an_unreadable_image_is_an_error(data):
 
 
 def test_an_unknown_class_is_an_error(data):
-    with pytest.raises(InputError, match=f"{data.labels.name}.*unknown class 'airplane'"):
-        data.open(classes=["ship"]).read()
+    with pytest.raises(InputError, match=f"{data.labels.name}.*unknown class '(airplane|ship)'"):
+        data.open(classes=["tank"]).read()
 
 
 def test_a_fault_that_every_file_has_is_named_by_reading_and_by_the_audit(data):

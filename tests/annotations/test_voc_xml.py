@@ -75,9 +75,9 @@ def test_a_rotation_of_zero_is_horizontal(tmp_path):
         (swap("</annotation>\n", ""), "line 6: broken or truncated XML"),
         ("", "line 1: broken or truncated XML"),
         (swap("annotation>", "annotations>"), "line 1: <annotations> is not VOC's"),
-        (swap("bndbox", "robndbox"), "line 4: this is an oriented box"),
-        (swap("xmin", "x0"), "line 4: this is an oriented box"),
-        (rotated(30), "line 4: this is an oriented box"),
+        (swap("bndbox", "robndbox"), "line 4: <robndbox> has 0 <cx>"),
+        (swap("xmin", "x0"), "line 4: <bndbox> has 0 <y0>"),
+        (swap("</bndbox>", "<angle>30</angle></bndbox>"), "line 4: an <angle> in <bndbox>"),
     ],
 )
 def test_errors_name_the_file_and_line(tmp_path, content, message):
