@@ -234,11 +234,12 @@ def columns_of_list(content: Any, kind: Any, name: str, as_written: bool = False
 
 def _complete_oriented(obb: NDArray[np.float64], xywh: NDArray[np.float64], where: str) -> None:
     """Give each entry the one of its two boxes that it lacks, in place."""
-    upright = np.isposinf(obb).all(axis=1)
+    upright = np.flatnonzero(obb[:, 0] == np.inf)
+    upright = upright[np.isposinf(obb[upright]).all(axis=1)]
     x, y, width, height = xywh[upright].T
     obb[upright] = np.column_stack([x + width / 2, y + height / 2, abs(width), abs(height), 0 * x])
-    good = (abs(obb) < 1e100).all(axis=1) & (obb[:, 2:4] > -1).all(axis=1)
-    if not good.all():
+    if not ((abs(obb) < 1e100).all() and (obb[:, 2] > -1).all() and (obb[:, 3] > -1).all()):
+        good = (abs(obb) < 1e100).all(axis=1) & (obb[:, 2:4] > -1).all(axis=1)
         raise InputError(
             f"{where} {good.argmin()} has the obb {obb[good.argmin()].tolist()}. An obb is [cx, "
             "cy, width, height, radians], finite and with no negative size."

@@ -19,11 +19,15 @@ from mmrsdet.annotations.coco_entries import (
 from mmrsdet.errors import InputError
 from mmrsdet.geometry import Oriented
 
+# Small pieces use the same memory again, and one is sent back while the next is being read.
+_PIECE_BYTES, _MOST_TURNS = 8 << 20, 16
+
 
 def start_reading(path: Path, count: int, processes: Executor) -> Callable[[], Columns]:
     """Calling the result waits for what `read_result_columns(path)` would give."""
     if count == 1 or path.suffix.lower() != ".json":
         return processes.submit(read_result_columns, path).result
+    count *= min(max(path.stat().st_size // (count * _PIECE_BYTES), 1), _MOST_TURNS)
     pieces = [processes.submit(_read_piece, path, number, count) for number in range(count)]
 
     def finish() -> Columns:

@@ -103,10 +103,10 @@ class Oriented(_AtAnyAngle):
 
     @property
     def corners(self) -> Floats:
-        centre, sides = self.numbers[:, :2], abs(self.numbers[:, 2:4])
-        cos, sin = abs(np.cos(self.angle))[:, None], abs(np.sin(self.angle))[:, None]
-        reach = (sides * cos + sides[:, ::-1] * sin) / 2
-        return np.hstack([centre - reach, centre + reach])
+        x, y, width, height, angle = self.numbers.T
+        width, height, cos, sin = abs(width), abs(height), abs(np.cos(angle)), abs(np.sin(angle))
+        across, down = (width * cos + height * sin) / 2, (height * cos + width * sin) / 2
+        return np.column_stack([x - across, y - down, x + across, y + down])
 
     def _outlines_beside(self, other: Shapes) -> tuple[Floats, Floats]:
         if isinstance(other, Oriented):

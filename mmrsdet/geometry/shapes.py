@@ -123,7 +123,9 @@ class Shapes(ABC):
     def enclosing_area(self, other: "Shapes") -> Floats:
         """The area of the smallest rectangle that holds both, and has the axes of `other`."""
         points = np.concatenate(np.broadcast_arrays(*self._outlines_in_axes_of(other)), axis=1)
-        return np.ptp(points, axis=1).prod(axis=1)
+        # NumPy reduces along the first axis several times as fast.
+        across, down = np.ptp(np.ascontiguousarray(points.transpose(1, 2, 0)), axis=0)
+        return across * down
 
     def iou(self, other: "Shapes", window: ArrayLike | None = None) -> Floats:
         """0 where nothing is shared. With a window, only what lies inside it counts."""
