@@ -30,6 +30,7 @@ from mmrsdet.annotations.coco import read_results, read_truth, write_results, wr
 from mmrsdet.geometry import Oriented
 from mmrsdet.geometry.shapes import into_axes
 from mmrsdet.scoring import compare, evaluate
+from mmrsdet.scoring.analysis import analyse
 
 HOTCOCO_SCRIPT = """
 import sys
@@ -223,6 +224,33 @@ def bootstrap(truth_file: Path, results_file: Path) -> None:
     print(f"Two models, 1,000 resamples: {timed(lambda: compare(truth, models))[0]:.2f} s")
 
 
+def errors(truth_file: Path, results_file: Path) -> None:
+    from hotcoco import COCO, COCOeval
+
+    truth, index = read_truth(truth_file), COCO(str(truth_file))
+    detections, results = read_results(results_file, truth), index.load_res(str(results_file))
+
+    def theirs() -> list[float]:
+        run = COCOeval(index, results, "bbox")
+        run.evaluate()
+        costs = run.tide_errors()["delta_ap"]
+        return [costs[name] for name in ("Cls", "Loc", "Both", "Dupe", "Bkg", "Miss", "FP", "FN")]
+
+    def ours() -> list[float]:
+        return list(analyse(truth, detections, max_dets=100).costs.values())
+
+    gap = abs(np.subtract(ours(), timed(theirs)[1])).max()
+    title = f"The costs of errors, from loaded files; they differ by at most {gap:.0e}"
+    race(title, 3, mmrsdet=lambda: ours() and None, hotcoco=lambda: theirs() and None)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "mmrsdet", "evaluate", truth_file, results_file]
+
+        def launch(*options: str) -> None:
+            subprocess.run([*command, *options], check=True, capture_output=True)
+
+        race("The whole command", 3, errors=partial(launch, "--errors", folder), plain=launch)
+
+
 def write_copies(truth_file: Path, copies: int, folder: Path) -> None:
     truth = read_truth(truth_file)
     images = len(truth.image_ids)
@@ -274,6 +302,7 @@ PARTS = {
     "command": whole_command,
     "oriented": oriented,
     "bootstrap": bootstrap,
+    "errors": errors,
     "scaling": scaling,
     "pycocotools": against_pycocotools,
     "runner": in_a_runner,

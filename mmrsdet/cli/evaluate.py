@@ -1,19 +1,23 @@
 """`mmrsdet evaluate`: score COCO results files, compare them and draw them."""
 
 import argparse
+import math
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmrsdet.cli.process import without_collection
-from mmrsdet.cli.scored_inputs import add_truth_arguments, read_inputs
+from mmrsdet.cli.scored_inputs import Inputs, add_truth_arguments, read_inputs
 from mmrsdet.errors import InputError
 from mmrsdet.files import refuse_overwriting, write_atomically
 
 if TYPE_CHECKING:
     from mmrsdet.annotations.arrays import Truth
+    from mmrsdet.scoring.pictures import ImageFile
 
 _MOST_RESAMPLES = 100_000
+_MIN_SCORE_DRAWN = 0.5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,13 +65,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     figures = parser.add_argument_group("figures")
     figures.add_argument("--plots", type=Path, metavar="DIR", help="write the figures here")
     figures.add_argument(
+        "--errors", type=Path, metavar="DIR", help="say why each model errs, and write that here"
+    )
+    figures.add_argument(
         "--images", type=Path, metavar="ROOT", help="also draw on the images under this folder"
     )
     figures.add_argument(
         "--draw", nargs="+", default=[], metavar="ID", help="which images (default: a dozen)"
     )
     figures.add_argument(
-        "--min-score", type=float, default=0.5, help="of the detections drawn (default: 0.5)"
+        "--min-score",
+        type=float,
+        help="of the detections shown (default: 0.5 for --plots, each class's best for --errors)",
     )
 
 
@@ -75,16 +84,19 @@ def run(arguments: argparse.Namespace) -> None:
     files = _name_files(arguments.results)
     _check(arguments)
     with without_collection():
-        truth, models, inputs = read_inputs(arguments, files)
+        inputs = read_inputs(arguments, files)
+    truth, models = inputs.truth, inputs.models
 
     from mmrsdet.scoring import compare, report
 
-    images: dict[int, Path] = {}
-    if arguments.images:
+    images, drawn = _images(arguments, inputs), {}
+    if arguments.draw and not images:
+        raise InputError("--draw needs --images, the folder that holds them.")
+    if arguments.plots and images:
         from mmrsdet.scoring.pictures import choose_images, save_pictures
 
-        images = choose_images(truth, arguments.images, arguments.draw)
-    refuse_overwriting(_outputs(arguments, files, truth, images), inputs)
+        drawn = choose_images(truth, images, arguments.draw)
+    refuse_overwriting(_outputs(arguments, files, truth, drawn), inputs.files)
     comparison = compare(
         truth,
         models,
@@ -107,10 +119,39 @@ def run(arguments: argparse.Namespace) -> None:
         from mmrsdet.scoring.figures import save_figures
 
         written = save_figures(comparison.scores, arguments.plots)
-        if arguments.images:
-            limits = {"min_score": arguments.min_score, "max_dets": arguments.max_dets}
-            written += save_pictures(truth, models, images, arguments.plots / "images", **limits)
+        if drawn:
+            least = _MIN_SCORE_DRAWN if arguments.min_score is None else arguments.min_score
+            limits = {"min_score": least, "max_dets": arguments.max_dets}
+            written += save_pictures(truth, models, drawn, arguments.plots / "images", **limits)
         print(f"Wrote {len(written)} files to {arguments.plots}", file=sys.stderr)
+    if arguments.errors:
+        _report_errors(arguments, inputs, images)
+
+
+def _images(arguments: argparse.Namespace, inputs: Inputs) -> dict[int, "ImageFile"]:
+    """A dataset's folder brings its own."""
+    if not (arguments.plots or arguments.errors) or not (arguments.images or inputs.images):
+        return {}
+    from mmrsdet.scoring.pictures import ImageFile, images_under
+
+    own = {at: ImageFile(file, region) for at, (file, region) in enumerate(inputs.images) if file}
+    return own or (images_under(inputs.truth, arguments.images) if arguments.images else {})
+
+
+def _report_errors(
+    arguments: argparse.Namespace, inputs: Inputs, images: dict[int, "ImageFile"]
+) -> None:
+    from mmrsdet.scoring.analysis import analyse
+    from mmrsdet.scoring.analysis.folder import describe, save_report
+
+    limits = {"min_score": arguments.min_score, "max_dets": arguments.max_dets}
+    models = {name: analyse(inputs.truth, found, **limits) for name, found in inputs.models.items()}
+    # A second table would spoil CSV on the output, and the folder has them in that form.
+    if arguments.format != "csv":
+        print(f"\n{describe(models, arguments.format)}", flush=True)
+    written = save_report(models, arguments.errors, images, inputs.on_ground)
+    hint = "" if images or inputs.on_ground else "; for pictures too, give --images"
+    print(f"Wrote {len(written)} files to {arguments.errors}{hint}", file=sys.stderr)
 
 
 def _name_files(items: list[str]) -> dict[str, Path]:
@@ -130,24 +171,30 @@ def _name_files(items: list[str]) -> dict[str, Path]:
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    if arguments.images and not arguments.plots:
-        raise InputError("--images needs --plots, the folder for the pictures.")
-    if arguments.draw and not arguments.images:
-        raise InputError("--draw needs --images, the folder that holds them.")
+    if arguments.images and not (arguments.plots or arguments.errors):
+        raise InputError("--images needs --plots or --errors, the folder for the pictures.")
+    if arguments.draw and not arguments.plots:
+        raise InputError("--draw needs --plots, the folder for the pictures.")
+    if not math.isfinite(arguments.min_score or 0):
+        raise InputError("Give --min-score a number, such as 0.5.")
     if not 0 <= arguments.resamples <= _MOST_RESAMPLES or arguments.seed < 0:
         raise InputError(f"Give --resamples from 0 to {_MOST_RESAMPLES}, and --seed from 0.")
 
 
 def _outputs(
-    arguments: argparse.Namespace, files: dict[str, Path], truth: "Truth", drawn: dict[int, Path]
+    arguments: argparse.Namespace, files: dict[str, Path], truth: "Truth", drawn: Collection[int]
 ) -> list[Path | None]:
     outputs = [arguments.out]
     if arguments.plots:
         from mmrsdet.scoring.figures import figure_paths
 
         outputs += figure_paths(len(truth.classes), arguments.plots)
-    if arguments.images:
+    if drawn:
         from mmrsdet.scoring.pictures import picture_paths
 
         outputs += picture_paths(truth, files, drawn, arguments.plots / "images")
+    if arguments.errors:
+        from mmrsdet.scoring.analysis.folder import report_paths
+
+        outputs += report_paths(files, len(truth.classes), arguments.errors)
     return outputs

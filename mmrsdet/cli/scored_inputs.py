@@ -4,7 +4,7 @@ import argparse
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +26,10 @@ class Inputs(NamedTuple):
     models: dict[str, "Detections"]
     # All that no output may replace.
     files: list[Any]
+    # Of a dataset's folder: each image's file, or None, and its part of that file, or None.
+    images: Sequence[tuple[str | None, Any]] = ()
+    # Of layers, as in `layers.Scored`.
+    on_ground: Any = None
 
 
 def add_truth_arguments(parser: argparse.ArgumentParser) -> None:
@@ -89,13 +93,12 @@ def _read_layers(arguments: argparse.Namespace, results: dict[str, Path]) -> Inp
     from mmrsdet.scoring.layers import read_scored_layers
 
     within = arguments.within or []
-    truth, models, notes = read_scored_layers(
-        arguments.truth, results, arguments.class_field, within
-    )
-    for note in notes:
+    scored = read_scored_layers(arguments.truth, results, arguments.class_field, within)
+    for note in scored.notes:
         print(f"note: {note}", file=sys.stderr)
     paths = (arguments.truth, *results.values(), *within)
-    return Inputs(truth, models, [file for path in paths for file in layer_files(path)])
+    files = [file for path in paths for file in layer_files(path)]
+    return Inputs(scored.truth, scored.models, files, on_ground=scored.on_ground)
 
 
 def _read_dataset(arguments: argparse.Namespace, results: dict[str, Path]) -> Inputs:
@@ -123,7 +126,8 @@ def _read_dataset(arguments: argparse.Namespace, results: dict[str, Path]) -> In
         pictures = identify([path or "" for path in reading.image_paths], reading.regions)
         known = zip(truth.image_ids, pictures, strict=True)
         truth = replace(truth, pictures={id_: p.as_text() for id_, p in known if p and p.sketch})
-    return Inputs(truth, models, list(source.input_files()))
+    images = list(zip(reading.image_paths, reading.regions, strict=True))
+    return Inputs(truth, models, list(source.input_files()), images)
 
 
 def _read_while_numba_starts(

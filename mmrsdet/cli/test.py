@@ -21,6 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", help="write COCO results (.json), or mmdet's predictions (.pkl)"
     )
+    parser.add_argument(
+        "--errors", metavar="DIR", help="say why the model errs, and write that here"
+    )
     parser.add_argument("--show-dir", metavar="DIR", help="draw the detections into this folder")
     parser.add_argument(
         "--allow-fit-images",
@@ -59,11 +62,17 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.allow_fit_images:
         for metric in ours:
             metric["allow_fit_images"] = True
+    if arguments.errors:
+        _first_of(ours, "--errors")["errors"] = arguments.errors
     if arguments.out and arguments.out.endswith((".pkl", ".pickle")):
         dump = {"type": "DumpWholeResults", "out_file_path": arguments.out}
         config.test_evaluator = [*(evaluator if isinstance(evaluator, list) else [evaluator]), dump]
     elif arguments.out:
-        if not ours:
-            raise InputError("--out needs test_evaluator = dict(type='GIoUMetric') in the config")
-        ours[0]["outfile"] = arguments.out
+        _first_of(ours, "--out")["outfile"] = arguments.out
     test(config, arguments.checkpoint, arguments.allow_fit_images, arguments.device)
+
+
+def _first_of(metrics: list[dict], option: str) -> dict:
+    if not metrics:
+        raise InputError(f"{option} needs test_evaluator = dict(type='GIoUMetric') in the config")
+    return metrics[0]

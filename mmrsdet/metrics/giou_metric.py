@@ -20,6 +20,7 @@ from mmrsdet.annotations.select import select_images, stamp
 from mmrsdet.datasets.parts import input_files, leaves
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_overwriting
+from mmrsdet.metrics.error_report import protect_dataset, report_errors
 from mmrsdet.metrics.truth import (
     categories_of,
     instances_of_sample,
@@ -48,6 +49,7 @@ class GIoUMetric(BaseMetric):
         max_dets: The most detections to score for each image and class; by default, all.
         classwise: Also return `iou/mAP/CLASS` and the like.
         outfile: Where to write the detections as COCO results.
+        errors: A folder for the analysis of the model's errors.
         allow_fit_images: Score an ensemble on images that it was fitted on.
         model_classes: The name of each of the model's labels; by default, the dataset's classes.
 
@@ -64,6 +66,7 @@ class GIoUMetric(BaseMetric):
         max_dets: int | None = None,
         classwise: bool = False,
         outfile: StrPath | None = None,
+        errors: StrPath | None = None,
         allow_fit_images: bool = False,
         model_classes: Sequence[str] | None = None,
         metric: str | Sequence[str] = "bbox",
@@ -81,6 +84,7 @@ class GIoUMetric(BaseMetric):
         if format_only and not self.outfile:
             raise InputError("GIoUMetric with format_only writes nothing without an `outfile`.")
         refuse_overwriting([self.outfile], [ann_file])
+        self.errors = errors
         self.model_classes = model_classes
         self.max_dets = max_dets
         self.classwise = classwise
@@ -99,6 +103,8 @@ class GIoUMetric(BaseMetric):
         """The loop calls this, through `compat.loop_datasets`."""
         if self.outfile and os.path.exists(self.outfile):
             refuse_overwriting([self.outfile], input_files(dataset))
+        if self.errors:
+            protect_dataset(dataset, self.errors)
         self._dataset = dataset
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
@@ -133,6 +139,9 @@ class GIoUMetric(BaseMetric):
             refuse_fit_images(truth, detections)
         scores = score(truth, detections, self.max_dets)
         print_log(f"\n{describe(scores)}", "current")
+        if self.errors:
+            seen = dict(zip(positions, records, strict=True))
+            report_errors(truth, detections, self.max_dets, seen, self._dataset, self.errors)
         thresholds = best_thresholds(truth, detections)
         self.score_thresholds = thresholds and [thresholds[label] for label in model_labels]
         metrics = scores.metrics

@@ -18,12 +18,12 @@ from mmrsdet.scoring.scores import Scores
 _WIDTH_INCHES = 7.0
 _CLASSES_A_PAGE = 20
 _BY_THRESHOLD = "ap_by_threshold"
-_SUFFIXES = (".pdf", ".png")
+SUFFIXES = (".pdf", ".png")
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^Dv"
-_STYLE: Any = {
+STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
     "xtick.labelsize": 7,
@@ -50,7 +50,7 @@ def save_figures(models: Mapping[str, Scores], folder: StrPath) -> list[Path]:
     labels = np.flatnonzero(np.isfinite(first.by_class["iou/AP50"])).tolist()
     metrics = {name: scores.metrics for name, scores in models.items()}
     written = save_threshold_figure(metrics, conditions(first), folder)
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         for page, start in enumerate(range(0, len(labels), _CLASSES_A_PAGE), 1):
             figure = _precision_recall(models, labels[start : start + _CLASSES_A_PAGE])
             written += _save(figure, list(models), conditions(first), _page(folder, page))
@@ -61,7 +61,7 @@ def figure_paths(classes: int, folder: StrPath) -> list[Path]:
     """All that `save_figures` may write for so many classes."""
     pages = range(1, math.ceil(classes / _CLASSES_A_PAGE) + 1)
     stems = [Path(folder, _BY_THRESHOLD), *(_page(folder, page) for page in pages)]
-    return [stem.with_suffix(suffix) for stem in stems for suffix in _SUFFIXES]
+    return [stem.with_suffix(suffix) for stem in stems for suffix in SUFFIXES]
 
 
 def _page(folder: StrPath, page: int) -> Path:
@@ -73,7 +73,7 @@ def save_threshold_figure(
 ) -> list[Path]:
     """Write AP against the threshold, from each model's metrics."""
     overlaps = [name for name in OVERLAP_NAMES if f"{name}/AP50" in next(iter(models.values()))]
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         figure = Figure((_WIDTH_INCHES, 2.9), layout="constrained")
         panels = figure.subplots(1, len(overlaps), squeeze=False)[0]
         for overlap, axes in zip(overlaps, panels, strict=True):
@@ -88,15 +88,19 @@ def save_threshold_figure(
 
 def _save(figure: Figure, names: list[str], footnote: str, stem: Path) -> list[Path]:
     _add_legend_and_footnote(figure, names, footnote)
-    written = [stem.with_suffix(suffix) for suffix in _SUFFIXES]
+    return save_figure(figure, stem, bbox_inches="tight")
+
+
+def save_figure(figure: Figure, stem: Path, **options: Any) -> list[Path]:
+    written = [stem.with_suffix(suffix) for suffix in SUFFIXES]
     for destination in written:
         with atomic_path(destination) as path:
-            figure.savefig(path, dpi=300, bbox_inches="tight")
+            figure.savefig(path, dpi=300, **options)
     return written
 
 
 def _line(model: int) -> dict[str, Any]:
-    return {"color": _COLOURS[model % len(_COLOURS)], "linestyle": _DASHES[model % len(_DASHES)]}
+    return {"color": COLOURS[model % len(COLOURS)], "linestyle": _DASHES[model % len(_DASHES)]}
 
 
 def _precision_recall(models: Mapping[str, Scores], labels: list[int]) -> Figure:

@@ -47,7 +47,18 @@ def on_one_plane(layers: Sequence[Layer]) -> list[Layer]:
         reprojected(first, placed[0].crs, CRS.from_epsg(4326))
     )
     plane = CRS.from_string(f"+proj=stere +lat_0={latitude} +lon_0={longitude} +datum=WGS84")
-    return [replace(each, shapes=reprojected(each.shapes, each.crs, plane)) for each in layers]
+    return [
+        replace(each, shapes=reprojected(each.shapes, each.crs, plane), crs=plane)
+        for each in layers
+    ]
+
+
+def coordinates(points: Floats, plane: CRS | None) -> dict[str, Floats]:
+    """Points of the plane in degrees, or as they are if the layers have no CRS."""
+    if plane is None:
+        return {"x": points[:, 0], "y": points[:, 1]}
+    placed = reprojected(shapely.points(points), plane, CRS.from_epsg(4326))
+    return {"longitude": shapely.get_x(placed), "latitude": shapely.get_y(placed)}
 
 
 def grid_of(boxes: Features, pixel_areas: Floats, is_oriented: bool = False) -> Grid:

@@ -72,13 +72,14 @@ def match_pairs(
     matched: Integers,
     hit: Integers,
     taken: Integers,
+    found: Integers,
 ) -> None:
     """Let each detection, best first, take a box of the truth. This knows no geometry.
 
     Pair n joins detection `ranks[n]` to `boxes[n]` with `overlaps[n]`, and `ranks` is sorted. A box
     that counts nowhere is a crowd. VOC's column has overlaps, a threshold and crowds of its own.
-    The last three arrays gain sets of columns: where a detection took any box, where it took one
-    that counts, and where a box was taken.
+    `matched`, `hit` and `taken` gain sets of columns: where a detection took any box, where it took
+    one that counts, and where a box was taken. `found` gains the box of each hit in column 0.
     """
     passes = np.empty(len(ranks), np.int64)
     stop = 0
@@ -117,6 +118,8 @@ def match_pairs(
                 wanted &= ~best_columns
                 if truth_counted[boxes[best]]:
                     taken[boxes[best]] |= best_columns
+                if counting and best_columns & 1:
+                    found[rank] = boxes[best]
             if counting:
                 hit[rank] = EVERY_COLUMN & ~wanted
         matched[rank] = EVERY_COLUMN & ~wanted

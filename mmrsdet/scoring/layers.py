@@ -4,7 +4,7 @@ Each label is boxed along the pixels of the scene around it, as in training, unl
 are oriented. Blocks of ground stand in for images, and boxes that could match always share a block.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mmrsdet.annotations.arrays import Detections, Truth, shape_columns
+from mmrsdet.annotations.arrays import Boxes, Detections, Truth, shape_columns
 from mmrsdet.annotations.coco import catalogue
 from mmrsdet.annotations.gis_layers import LAYER_SUFFIXES, Layer, read_layers
 from mmrsdet.annotations.matching_classes import listed
@@ -30,6 +30,7 @@ from mmrsdet.scoring.ground_plane import (
     as_drawn,
     boxes_along,
     common_angle,
+    coordinates,
     grid_of,
     on_one_plane,
 )
@@ -44,6 +45,8 @@ class Scored(NamedTuple):
     truth: Truth
     models: dict[str, Detections]
     notes: list[str]
+    # The centres of some of these boxes, as named columns that a GIS can open.
+    on_ground: Callable[[Boxes], dict[str, NDArray[np.float64]]]
 
 
 def read_scored_layers(
@@ -116,7 +119,15 @@ def read_scored_layers(
         own = kept & (owner == number)
         marks = dict.fromkeys(image[own & marked].tolist(), "")
         models[name] = replace(every.select(own), fitted_on=marks)
-    return Scored(truth, models, notes)
+    block_leader = np.empty(len(blocks), int)
+    block_leader[image[kept]] = leader[kept]
+
+    def on_ground(some: Boxes) -> dict[str, NDArray[np.float64]]:
+        grid, centre = block_leader[some.image], some.shapes.outlines.mean(axis=1, keepdims=True)
+        points = into_axes(centre * pixel[grid, None, None], -angle[grid])[:, 0]
+        return coordinates(points, layers[0].crs)
+
+    return Scored(truth, models, notes, on_ground)
 
 
 def _polygon_layers(file: Path) -> list[Layer]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from mmrsdet.scoring.kernels import THRESHOLDS, Integers
 
 T = TypeVar("T")
 
+NOTHING = -1
 _BOXES_WORTH_THREADS = 50_000
 
 
@@ -24,7 +25,7 @@ _BOXES_WORTH_THREADS = 50_000
 class ClassMatches:
     """One class's rows, detections best first, and the sets of columns of `kernels.match_pairs`.
 
-    `matched`, `hit` and `taken` have a row for IoU and, if it was asked for, one for GIoU.
+    `matched`, `hit`, `taken` and `found` have a row for IoU and, if it was asked for, one for GIoU.
     """
 
     rows: Integers
@@ -34,15 +35,20 @@ class ClassMatches:
     hit: Integers
     truth_counted: Integers
     taken: Integers
+    found: Integers
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Masks over the detections (`true`, `false`) and over the truth (`missed`)."""
+    """Masks over the detections (`true`, `false`) and over the truth (`missed`).
+
+    `found` is the row of the truth that each true detection took, and `NOTHING` for the others.
+    """
 
     true: NDArray[np.bool_]
     false: NDArray[np.bool_]
     missed: NDArray[np.bool_]
+    found: Integers
 
 
 def match(
@@ -85,6 +91,7 @@ def match(
         truth_counted[crowd] = 0
         matched, hit = np.zeros((2, kinds, len(rows)), np.int64)
         taken = np.zeros((kinds, len(truth_rows)), np.int64)
+        took = np.full((kinds, len(rows)), NOTHING)
         # GIoU is at most IoU, so pairs that fail the lowest threshold by IoU need no look.
         min_shares = THRESHOLDS[0], np.where(crowd, 0, THRESHOLDS[0])
         for ranks, boxes in candidate_pairs(found, labelled, groups, min_shares):
@@ -100,9 +107,11 @@ def match(
                     voc_overlaps = np.where(voc_crowd[boxes], overlaps, voc_overlaps)
                 kernels.match_pairs(
                     *(ranks, boxes, overlaps, voc_overlaps, voc_threshold, voc_crowd),
-                    *(truth_counted, matched[kind], hit[kind], taken[kind]),
+                    *(truth_counted, matched[kind], hit[kind], taken[kind], took[kind]),
                 )
-        return reduce(ClassMatches(rows, truth_rows, counted, matched, hit, truth_counted, taken))
+        return reduce(
+            ClassMatches(rows, truth_rows, counted, matched, hit, truth_counted, taken, took)
+        )
 
     return for_each_class(match_class, len(truth.classes), len(detections))
 
@@ -112,6 +121,11 @@ def comparable_shapes(detections: Boxes, truth: Boxes) -> tuple[Shapes, Shapes]:
     if detections.oriented is None or truth.oriented is None:
         return Upright(detections.xywh), Upright(truth.xywh)
     return detections.oriented, truth.oriented
+
+
+def best_first(detections: Detections, rows: Integers) -> Integers:
+    """Equal scores keep their order."""
+    return rows[np.argsort(-detections.score[rows], kind="stable")]
 
 
 def for_each_class(work: Callable[[int], T], classes: int, boxes: int) -> list[T]:
@@ -126,16 +140,20 @@ def find_outcomes(
 ) -> Outcomes:
     """Hits, false alarms and misses at IoU 0.5. Detections on a crowd or too weak are neither."""
     confident = np.flatnonzero(detections.score >= min_score)
-    true, false = np.zeros((2, len(detections)), bool)
-    missed = np.zeros(len(truth), bool)
+    classes = match(truth, detections.select(confident), max_dets, False, lambda matches: matches)
+    renumbered = [replace(matches, rows=confident[matches.rows]) for matches in classes]
+    return outcomes_of(renumbered, len(detections), len(truth))
 
-    def record(matches: ClassMatches) -> None:
-        true[confident[matches.rows]] = matches.hit[0] & 1
-        false[confident[matches.rows]] = matches.counted & ~matches.matched[0] & 1
+
+def outcomes_of(classes: list[ClassMatches], detections: int, labels: int) -> Outcomes:
+    false, missed = np.zeros(detections, bool), np.zeros(labels, bool)
+    found = np.full(detections, NOTHING)
+    for matches in classes:
+        hits = np.flatnonzero(matches.hit[0] & 1)
+        found[matches.rows[hits]] = matches.truth_rows[matches.found[0, hits]]
+        false[matches.rows] = matches.counted & ~matches.matched[0] & 1
         missed[matches.truth_rows] = matches.truth_counted & ~matches.taken[0] & 1
-
-    match(truth, detections.select(confident), max_dets, False, record)
-    return Outcomes(true, false, missed)
+    return Outcomes(found != NOTHING, false, missed, found)
 
 
 def _checked_images(boxes: Boxes, truth: Truth, name: str) -> NDArray[np.int32]:

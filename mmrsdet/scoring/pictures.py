@@ -3,13 +3,16 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Detections, Truth
 from mmrsdet.drawing import draw_outcomes
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
+from mmrsdet.imagery.colours import Window
 from mmrsdet.imagery.headers import image_size
 from mmrsdet.imagery.learning import rendering_for_looking
 from mmrsdet.imagery.whole import small_copy
@@ -20,25 +23,46 @@ _DEFAULT_COUNT = 12
 LONGEST_SIDE = 8192
 
 
-def choose_images(truth: Truth, root: StrPath, ids: Sequence[str] = ()) -> dict[int, Path]:
-    """The images with these ids, or a dozen spread evenly over those that are under `root`."""
-    paths = [Path(root, file.replace("\\", "/")) for file in truth.image_files]
-    positions = {str(id_): position for position, id_ in enumerate(truth.image_ids)}
-    for id_ in ids:
-        if id_ not in positions:
-            raise InputError(f"The truth has no image with the id {id_!r}.")
-        if not paths[positions[id_]].is_file():
-            raise InputError(f"Image {id_} is not at {paths[positions[id_]]}. Check --images.")
-    if ids:
-        return {positions[id_]: paths[positions[id_]] for id_ in ids}
-    present = [position for position, path in enumerate(paths) if path.is_file()]
+class ImageFile(NamedTuple):
+    path: StrPath
+    # Where the truth's image is a block of a larger scene.
+    region: Window | None = None
+
+    @property
+    def size(self) -> NDArray[np.int64]:
+        if self.region:
+            return np.subtract(self.region[2:], self.region[:2])
+        if (size := image_size(self.path)) is None:
+            raise InputError(f"{self.path} is no image that can be read; replace it")
+        return np.array(size)
+
+
+def images_under(truth: Truth, root: StrPath) -> dict[int, ImageFile]:
+    """By position, the truth's images that are under `root`."""
+    paths = (Path(root, file.replace("\\", "/")) for file in truth.image_files)
+    present = {position: ImageFile(path) for position, path in enumerate(paths) if path.is_file()}
     if not present:
         raise InputError(
             f"None of the truth's images {truth.image_files[:1]} is under {root}. Give --images "
             "the folder that their file names start from."
         )
+    return present
+
+
+def choose_images(
+    truth: Truth, present: Mapping[int, ImageFile], ids: Sequence[str] = ()
+) -> dict[int, ImageFile]:
+    """The images with these ids, or a dozen spread evenly over those that are present."""
+    positions = {str(id_): position for position, id_ in enumerate(truth.image_ids)}
+    for id_ in ids:
+        if id_ not in positions:
+            raise InputError(f"The truth has no image with the id {id_!r}.")
+        if positions[id_] not in present:
+            file = truth.image_files[positions[id_]]
+            raise InputError(f"Image {id_}, {file!r}, is not among the files. Check --images.")
     spread = np.linspace(0, len(present) - 1, _DEFAULT_COUNT).round().astype(int)
-    return {present[n]: paths[present[n]] for n in spread}
+    chosen = [positions[id_] for id_ in ids] or np.take(list(present), spread).tolist()
+    return {position: present[position] for position in chosen}
 
 
 def picture_paths(
@@ -56,7 +80,7 @@ def picture_paths(
 def save_pictures(
     truth: Truth,
     models: Mapping[str, Detections],
-    images: Mapping[int, Path],
+    images: Mapping[int, ImageFile],
     folder: StrPath,
     *,
     min_score: float = 0.5,
@@ -64,16 +88,17 @@ def save_pictures(
 ) -> list[Path]:
     """Write the files of `picture_paths`."""
     paths = picture_paths(truth, models, images, folder)
-    refuse_overwriting(paths, images.values())
-    rendering = rendering_for_looking([str(path) for path in images.values()])
+    files = list(dict.fromkeys(str(image.path) for image in images.values()))
+    refuse_overwriting(paths, files)
+    rendering = rendering_for_looking(files)
     outcomes = [
         find_outcomes(truth, detections, min_score=min_score, max_dets=max_dets)
         for detections in models.values()
     ]
     waiting = iter(paths)
-    for position, path in images.items():
-        pixels = small_copy(path, LONGEST_SIDE, rendering)
-        scale = np.divide(pixels.shape[1::-1], image_size(path) or pixels.shape[1::-1])
+    for position, image in images.items():
+        pixels = small_copy(image.path, LONGEST_SIDE, rendering, image.region)
+        scale = np.divide(pixels.shape[1::-1], image.size)
         for detections, outcome in zip(models.values(), outcomes, strict=True):
             here = detections.image == position
             picture = draw_outcomes(

@@ -65,6 +65,8 @@ def test_figures_and_pictures():
             assert (0xD5, 0x5E, 0x00) in {c[:3] for _, c in image.getcolors(10**6)}
     with Image.open("plots/images/0-1-___a.png") as picture:
         assert [picture.getpixel((x, 15)) for x in (9, 39, 69)] == [GREEN, BLUE, RED]
+    with pytest.raises(SystemExit, match="no image with the id '8'"):
+        run("weak/r.json --plots p --images . --draw 8")
 
 
 @pytest.mark.parametrize(
@@ -76,7 +78,6 @@ def test_figures_and_pictures():
         ("a=weak/r.json a=good/r.json", "same name"),
         ("weak/r.json --images .", "needs --plots"),
         ("weak/r.json --plots p --images .", "None of the truth's images"),
-        ("weak/r.json --plots p --images . --draw 8", "no image with the id '8'"),
         ("weak/r.json --resamples -1", "--resamples"),
     ],
 )

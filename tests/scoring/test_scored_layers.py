@@ -1,3 +1,4 @@
+import csv
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,9 @@ import shapely
 from pyogrio.raw import write
 from rasterio import warp
 
+from mmrsdet.annotations.arrays import Detections
 from mmrsdet.cli import main
-from mmrsdet.geometry import Oriented
+from mmrsdet.geometry import Oriented, Upright
 from mmrsdet.scoring import evaluate
 from tests.ensemble.simulation import random_truth, three_models
 
@@ -120,3 +122,13 @@ def test_mistakes_are_named():
     ):
         with pytest.raises(SystemExit, match=message):
             main(["evaluate", *line.split()])
+
+
+def test_likely_faults_in_the_labels_are_listed_by_their_place_on_the_earth():
+    lone = Detections.of(Upright([[1000, 1200, 40, 30]]), [1.0], [0])
+    files = labels(class_=NAMES[TRUTH.label]), detections(found=Detections.join([FOUND, lone]))
+    main(["evaluate", *files, "--errors", "errors"])
+    rows = list(csv.DictReader(Path("errors/unlabelled.csv").read_text().splitlines()))
+    expected = warp.transform(SCENE_CRS, "EPSG:4326", *(TO_MAP @ [1020, 1215, 1])[:, None])
+    listed = float(rows[0]["longitude"]), float(rows[0]["latitude"])
+    assert listed == pytest.approx(np.ravel(expected), abs=1e-6)

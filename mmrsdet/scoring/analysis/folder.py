@@ -1,0 +1,73 @@
+"""The folder that `--errors` writes."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from mmrsdet.errors import InputError
+from mmrsdet.files import StrPath, refuse_overwriting, write_atomically
+from mmrsdet.scoring.analysis import figures, pictures, tables
+from mmrsdet.scoring.analysis.summary import Analysis
+from mmrsdet.scoring.figures import SUFFIXES
+from mmrsdet.scoring.pictures import ImageFile
+
+_TABLES = ("classes", "confusion", "images", "unlabelled", "other_class", "unfound")
+
+
+def report_paths(names: Collection[str], classes: int, folder: StrPath) -> list[Path]:
+    """All that `save_report` may write for models of these names."""
+    if Path(folder).is_file():
+        raise InputError(f"{folder} is a file; give a folder for the errors")
+    paths = [Path(folder, f"costs{suffix}") for suffix in (".csv", *SUFFIXES)]
+    for own in _model_folders(names, folder):
+        paths += [own / "errors.json", *(own / f"{name}.csv" for name in _TABLES)]
+        paths += [*figures.figure_paths(classes, own), *pictures.picture_paths(own)]
+    return paths
+
+
+def save_report(
+    models: Mapping[str, Analysis],
+    folder: StrPath,
+    images: Mapping[int, ImageFile] | None = None,
+    on_ground: tables.OnGround | None = None,
+) -> list[Path]:
+    """Write the tables and figures, and pictures of the `images`, which go by their positions.
+
+    Of an earlier report in the folder, nothing stays that could be taken for part of this one.
+    """
+    possible = report_paths(models, len(next(iter(models.values())).truth.classes), folder)
+    refuse_overwriting(possible, (image.path for image in (images or {}).values()))
+    texts = {Path(folder, "costs.csv"): f"{tables.cost_table(models).csv()}\n".encode()}
+    written = figures.save_cost_figure(models, Path(folder, "costs"))
+    for own, analysis in zip(_model_folders(models, folder), models.values(), strict=True):
+        lists = tables.suspect_csvs(analysis, on_ground) | {
+            "classes": f"{tables.class_table(analysis).csv()}\n".encode(),
+            "confusion": tables.confusion_csv(analysis),
+            "images": tables.images_csv(analysis),
+        }
+        texts |= {own / f"{name}.csv": lists[name] for name in _TABLES}
+        texts[own / "errors.json"] = tables.to_json(analysis)
+        written += figures.save_model_figures(analysis, own)
+        if images:
+            written += pictures.save_pictures(analysis, images, own)
+    for path, text in texts.items():
+        write_atomically(path, text)
+    for stale in set(possible) - {*written, *texts}:
+        stale.unlink(missing_ok=True)
+    return [*texts, *written]
+
+
+def describe(models: Mapping[str, Analysis], form: str = "text") -> str:
+    """The tables, in one of the forms of `Table`."""
+    parts = [tables.cost_table(models)] + [
+        tables.class_table(analysis, name if len(models) > 1 else "Class")
+        for name, analysis in models.items()
+    ]
+    return "\n\n".join(getattr(table, form)() for table in parts)
+
+
+def _model_folders(names: Collection[str], folder: StrPath) -> list[Path]:
+    if len(names) == 1:
+        return [Path(folder)]
+    plain = (re.sub(r"[^\w+-]", "_", name) for name in names)
+    return [Path(folder, f"{number}-{name}") for number, name in enumerate(plain, 1)]
