@@ -40,6 +40,12 @@ def random_boxes(count, extent, seed=0, largest=None):
     return torch.cat([corner, corner + size], dim=1)
 
 
+def random_oriented_boxes(count, extent, seed=0):
+    uniform = torch.rand(count, 5, generator=torch.Generator().manual_seed(seed))
+    spans = torch.tensor([extent, extent, extent / 2, extent / 2, 8])
+    return uniform * spans + torch.tensor([0, 0, 1, 1, -4])
+
+
 def value_and_gradients(function, *inputs):
     """The output, then the gradient of a fixed random projection of it for each input."""
     inputs = [tensor.detach().clone().requires_grad_() for tensor in inputs]

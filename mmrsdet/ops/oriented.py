@@ -39,7 +39,9 @@ def oriented_nms(
         classes = torch.zeros_like(scores, dtype=torch.long)
     _check(boxes, scores, classes)
     wide = boxes.detach().to(sum_dtype(boxes.dtype))
-    return _oriented_nms(wide, scores.detach(), classes, iou_threshold)
+    # `torch.export` cannot follow the loop, so its graph holds this by name, as it does soft-NMS.
+    operator = _oriented_nms.dispatched if torch.compiler.is_exporting() else _oriented_nms
+    return operator(wide, scores.detach(), classes, iou_threshold)
 
 
 def _check(boxes: Tensor, *for_each_box: Tensor) -> None:
@@ -86,25 +88,27 @@ def _iou_on_cpu(a: Tensor, b: Tensor, of_first: bool, aligned: bool) -> Tensor:
 
 @Operator
 def _oriented_nms(boxes: Tensor, scores: Tensor, classes: Tensor, iou_threshold: float) -> Tensor:
-    order = scores.argsort(descending=True, stable=True)
-    boxes, classes = boxes[order], classes[order]
+    rows = torch.arange(scores.shape[0], device=scores.device)
+    # ONNX has no stable sort, so ties are settled here.
+    precedes = (scores[:, None] > scores) | ((scores[:, None] == scores) & (rows[:, None] < rows))
     x, y, width, height, _ = boxes.unbind(1)
     radius = (width * width + height * height).sqrt() / 2
-    rank = torch.arange(order.shape[0], device=order.device)
     near = (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 < (radius[:, None] + radius) ** 2
-    better, worse = (near & (rank[:, None] < rank) & (classes[:, None] == classes)).nonzero().T
+    better, worse = (precedes & near & (classes[:, None] == classes)).nonzero().unbind(1)
     beats = _overlap(boxes[better], boxes[worse], False) > iou_threshold
-    return order[_settle(better, worse, beats.float(), torch.ones_like(rank, dtype=torch.bool))]
+    alive = _settle(better[beats], worse[beats], torch.ones_like(rows))
+    order = precedes.long().sum(0).argsort()
+    return order[alive[order] > 0]
 
 
 @torch.jit.script_if_tracing
-def _settle(better: Tensor, worse: Tensor, beats: Tensor, alive: Tensor) -> Tensor:
-    """A box lives if no living box beats it. Each round settles one more link of every chain."""
-    before = ~alive
-    while bool((alive != before).any()):
-        before = alive
-        blows = torch.zeros_like(alive, dtype=beats.dtype)
-        alive = blows.scatter_add(0, worse, beats * alive[better].to(beats.dtype)) == 0
+def _settle(winners: Tensor, losers: Tensor, alive: Tensor) -> Tensor:
+    """A box lives (1) if no living box beats it. Each round settles another link of every chain."""
+    changes = alive.sum()
+    while bool(changes > 0):
+        blows = torch.zeros_like(alive).scatter_add(0, losers, alive[winners])
+        still = (blows == 0).long()
+        changes, alive = (still - alive).abs().sum(), still
     return alive
 
 
