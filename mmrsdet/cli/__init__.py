@@ -20,6 +20,7 @@ COMMANDS = {
     "ensemble": "fit or apply a weighted ensemble",
     "detect": "find objects in whole scenes and write a GIS layer",
     "sweep": "train and test configs over seeds and values, and tabulate them",
+    "profile": "count parameters and FLOPs, and measure latency and memory",
     "demo": "train a small detector and draw its detections",
     "doctor": "check the installation",
 }

@@ -40,6 +40,8 @@ class Record(msgspec.Struct, kw_only=True):
     # Fractions; None where there was no truth to measure against.
     metrics: dict[str, float | None]
     parameters: int
+    # For one test image, a multiply-add counting two. Earlier records lack it.
+    flops: int | None = None
     training_seconds: float
     train_split: Split
     test_split: Split

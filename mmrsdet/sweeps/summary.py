@@ -19,6 +19,7 @@ _FORMATS = {"markdown": "md", "csv": "csv", "latex": "tex"}
 def summary_table(rows: Rows, baseline: str) -> Table:
     """A row has no difference from the baseline unless both were scored on the same split."""
     keys = paper_keys(reversed(OVERLAPS))
+    has_flops = any(record.flops is not None for records in rows.values() for record in records)
     cells = []
     for name, records in rows.items():
         comparable = baseline in rows and records[0].test_split == rows[baseline][0].test_split
@@ -28,10 +29,13 @@ def summary_table(rows: Rows, baseline: str) -> Table:
             difference = percent(means[0] - means[1], "+")
         minutes = np.mean([record.training_seconds for record in records]) / 60
         figures = [mean_and_spread(values_of(records, key)) for key in keys]
-        size = f"{records[0].parameters / 1e6:.1f}"
-        cells.append([name, *figures, difference, str(len(records)), size, f"{minutes:.1f}"])
-    header = ["Config", *keys.values(), "IoU mAP gain", "Seeds", "Parameters (M)", "Minutes"]
+        costs = [f"{records[0].parameters / 1e6:.1f}", *[_mean_gflops(records)] * has_flops]
+        cells.append([name, *figures, difference, str(len(records)), *costs, f"{minutes:.1f}"])
+    costs = ["Parameters (M)", *["GFLOPs"] * has_flops]
+    header = ["Config", *keys.values(), "IoU mAP gain", "Seeds", *costs, "Minutes"]
     meaning = f"Percentages, as mean ± standard deviation over seeds; gains are over {baseline}."
+    if has_flops:
+        meaning += " GFLOPs are for one test image, and a multiply-add is two FLOPs."
     return Table(header, cells, [_splits(rows), meaning, DEFINITIONS["AP"]])
 
 
@@ -54,6 +58,11 @@ def values_of(records: Sequence[Record], key: str) -> np.ndarray:
 def mean_and_spread(values: np.ndarray) -> str:
     spread = f" ± {percent(values.std(ddof=1))}" if len(values) > 1 else ""
     return percent(values.mean()) + spread
+
+
+def _mean_gflops(records: Sequence[Record]) -> str:
+    known = [record.flops for record in records if record.flops is not None]
+    return f"{np.mean(known) / 1e9:.1f}" if known else ""
 
 
 def _splits(rows: Rows) -> str:

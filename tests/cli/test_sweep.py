@@ -34,6 +34,7 @@ def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(tmp_p
     (path,) = tmp_path.rglob("record.json")
     first = read_record(path.parent)
     assert first.test_split.name == "20-20-60/test" and first.training_seconds > 0
+    assert 1e8 < first.flops < 1e9
     assert str(tmp_path) not in path.read_text() + repr(first.settings)
     assert "fusion=concat" in (tmp_path / "my sweep/table.csv").read_text(encoding="utf-8")
     assert (tmp_path / "my sweep/ap_by_threshold.pdf").stat().st_size

@@ -37,6 +37,14 @@ def test_means_spreads_and_gains_by_hand():
     assert table.rows[0][-3:] == ["3", "2.0", "1.5"]
 
 
+def test_flops_are_shown_for_the_records_that_have_them():
+    rows = {"new": [record(0.4), record(0.5), record(0.6)], "old": [record(0.5)]}
+    assert "GFLOPs" not in summary_table(rows, "new").header
+    rows["new"][0].flops, rows["new"][1].flops = 12_000_000_000, 13_000_000_000
+    table = summary_table(rows, "new")
+    assert [row[table.header.index("GFLOPs")] for row in table.rows] == ["12.5", ""]
+
+
 def test_no_gain_is_given_when_the_baseline_failed():
     assert summary_table({"a": [record(0.1)], "b": [record(0.2)]}, "base").rows[1][-4] == ""
 
