@@ -9,6 +9,7 @@ import mmrsdet.datasets.rsod
 import mmrsdet.datasets.scaling
 import mmrsdet.datasets.transforms
 import mmrsdet.engine.ensemble_detector
+import mmrsdet.engine.hard_images
 import mmrsdet.engine.hooks
 import mmrsdet.engine.leakage
 import mmrsdet.engine.outputs

@@ -8,8 +8,11 @@ import numpy as np
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.errors import InputError
 
-# After resizing, a typical object should be this large, and a small one no smaller than this.
-TYPICAL_SIDE, SMALL_SIDE, SMALLEST_SIDE = 48, 20, 12
+# After resizing, a typical object should lie in this range, and a small one be at least this.
+# Enlarging adds no detail, and a crop then shows less ground.
+TYPICAL_SIDES, SMALL_SIDE, SMALLEST_SIDE = (32, 48), 16, 12
+# With fewer images, a short run already shows each of them many times.
+MANY_IMAGES = 500
 MOST_ENLARGEMENT = 3
 # An image that is longer than this after resizing is taken in windows of that side.
 LONGEST_IMAGE, WINDOW = 2000, 1024
@@ -56,7 +59,8 @@ def choose(truth: Truth, hardware: Hardware) -> Choices:
     large = 1.15 * np.percentile(sizes.max(axis=1), 95)
     usual_crop, largest_crop = hardware.crops
 
-    scale = min(max(TYPICAL_SIDE / typical, SMALL_SIDE / small), largest_crop / large)
+    scale = np.clip(typical, *TYPICAL_SIDES) / typical
+    scale = min(max(scale, SMALL_SIDE / small), largest_crop / large)
     # Where the sizes are too far apart for one scale, the small objects stay within reach.
     scale = _two_digits(min(max(scale, SMALLEST_SIDE / small), MOST_ENLARGEMENT))
     crop = min(max(STRIDE * math.ceil(large * scale / STRIDE), usual_crop), largest_crop)

@@ -10,7 +10,7 @@ import numpy as np
 from mmdet.registry import DATASETS
 from mmengine.registry import init_default_scope
 
-from mmrsdet.automatic.choices import CPU, GPU, Choices, choose
+from mmrsdet.automatic.choices import CPU, GPU, MANY_IMAGES, Choices, choose
 from mmrsdet.engine.resuming import refuse_earlier_run
 from mmrsdet.engine.terminal import unlogged
 from mmrsdet.files import write_atomically
@@ -55,6 +55,11 @@ train_cfg = dict({length})
 auto_scale_lr = dict(base_batch_size={batch})
 default_hooks = dict(checkpoint=dict(interval={interval}))
 """
+_HARD_IMAGES = """
+# Images that the network gets wrong are drawn more often.
+train_dataloader.update(sampler=dict(type="HardImageSampler"))
+default_hooks.update(hard_images=dict(type="HardImageHook"))
+"""
 
 
 def config_for(
@@ -76,9 +81,8 @@ def config_for(
     if choices.window:
         data["window"] = choices.window, choices.window
     batch = choices.hardware.batch
-    epoch_length = math.ceil(
-        len(_training_set(data) if choices.window else truth.image_ids) / batch
-    )
+    images = len(_training_set(data) if choices.window else truth.image_ids)
+    epoch_length = math.ceil(images / batch)
     epochs = epochs or math.ceil(choices.steps / epoch_length)
     timed = f'type="TimedTrainLoop", minutes={minutes:g}, ' if minutes else ""
     text = _TEMPLATE.format(
@@ -89,6 +93,7 @@ def config_for(
         length=f"{timed}max_epochs={epochs}",
         interval=math.ceil(epochs / CHECKPOINTS),
     )
+    text += _HARD_IMAGES * (images >= MANY_IMAGES)
     # An earlier file may have been edited, so it is never replaced.
     if earlier and earlier[-1].read_bytes() == text.encode():
         path = earlier[-1]

@@ -19,8 +19,10 @@ def labels(sizes, image=(1000, 800)):
     )
 
 
-@pytest.mark.parametrize(("side", "scale"), [(96, 0.5), (48, 1), (24, 2), (4, 3), (400, 0.12)])
-def test_the_typical_object_is_brought_to_one_size(side, scale):
+@pytest.mark.parametrize(
+    ("side", "scale"), [(96, 0.5), (48, 1), (35, 1), (16, 2), (4, 3), (400, 0.12)]
+)
+def test_the_typical_object_is_brought_within_a_range_of_sizes(side, scale):
     choices = choose(labels([(side, side)] * 20), CPU)
     assert (choices.scale, choices.crop) == (scale, 352)
 
