@@ -29,7 +29,7 @@ CLASSES = (
 CLASS_COUNTS = {"1.0": 15, "1.5": 16, "2.0": 18}
 # Of a label file, and of all results together: some 3 million detections.
 MAX_MIB = 256
-_LABEL = re.compile(rb"^(?:[-.\d]+[ \t]+){8}[^-.\d\s]", re.MULTILINE)
+_LABEL = re.compile(rb"(?:^|\r)[ \t]*(?:[-.\d]+[ \t]+){8}[^-.\d\s]", re.MULTILINE)
 _TASK1 = re.compile(r"Task1_(.+)\.txt", re.IGNORECASE)
 # Lists the images that the model has seen, for which Task1 files have no place.
 _MARKS = "fitted_on.txt"

@@ -184,7 +184,7 @@ class GIS(PerImageSource):
     def _add_blocks(self, scene: _Scene, wanted: int, has_many: bool) -> None:
         size, boxes = scene.frame.size, np.concatenate(scene.boxes)
         classes = np.array(scene.classes, object)
-        shapes = _rectangles(scene.polygons) if self.oriented else Upright.from_corners(boxes)
+        shapes = _rectangles(scene) if self.oriented else Upright.from_corners(boxes)
         if scene.areas:
             labelled = shapely.union_all(scene.areas)
             inside = shapely.intersects_xy(labelled, *((boxes[:, :2] + boxes[:, 2:]) / 2).T)
@@ -225,9 +225,12 @@ class GIS(PerImageSource):
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
 
-def _rectangles(polygons: Sequence[shapely.Geometry]) -> Quadrilaterals:
-    points = (shapely.get_coordinates(polygon).ravel().tolist() for polygon in polygons)
-    return Quadrilaterals(list(map(outlines.around, points)))
+def _rectangles(scene: _Scene) -> Quadrilaterals:
+    """The smallest on the ground. Where pixels are not square, as in degrees, they are skewed."""
+    stretch = np.array([1, scene.frame.pixel_aspect()])
+    points = (shapely.get_coordinates(polygon) * stretch for polygon in scene.polygons)
+    rectangles = [outlines.around(each.ravel().tolist()) for each in points]
+    return Quadrilaterals(np.reshape(rectangles, (-1, 8)) / np.tile(stretch, 4))
 
 
 def _labels_of(

@@ -10,7 +10,9 @@ from rasterio.crs import CRS
 
 from mmrsdet.annotations.gis_layers import Layer, Shapes, reprojected
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.georeference import metres_per_pixel
 from mmrsdet.imagery.headers import turn_of
+from mmrsdet.imagery.resolution import scale_to
 from mmrsdet.imagery.whole import opened
 
 _STEPS_A_SIDE = 16
@@ -37,6 +39,14 @@ class Frame:
                 return cls(file, None, turn.size(*stored), None)
             matrix = turn.matrix(*stored) @ np.reshape(tuple(~place), (3, 3))
             return cls(file, raster.crs or None, turn.size(*stored), matrix)
+
+    def pixel_aspect(self) -> float:
+        """A pixel's height over its width on the ground; 1 if it is about that, or unknown."""
+        with opened(self.file) as raster:
+            metres = metres_per_pixel(raster)
+        if metres is None or not metres.all():
+            return 1.0
+        return round(float(scale_to(metres[0], metres)[1]), 4)
 
 
 class PlacedLayer:

@@ -42,6 +42,8 @@ class Reading:
     findings: list[Finding]
     # None for an image that is its whole file.
     blocks: list[Block | None]
+    # Whether these are test images whose labels are withheld, and not images of nothing.
+    is_unlabelled: bool = False
 
     @property
     def regions(self) -> list[Bounds | None]:
@@ -299,7 +301,8 @@ class Source(ABC):
             if name not in self.label_files
         )
         findings += self.notes + self.absent(names)
-        return Reading(stamp(truth, title), labelled, image_paths, findings, blocks)
+        is_unlabelled = bool(labelled) and self.unlabelled.issuperset(labelled)
+        return Reading(stamp(truth, title), labelled, image_paths, findings, blocks, is_unlabelled)
 
     def absent(self, names: Iterable[str]) -> list[Finding]:
         return [

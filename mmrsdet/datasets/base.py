@@ -140,6 +140,7 @@ class TruthDataset(ImageDataset):
     def load_data_list(self) -> list[dict[str, Any]]:
         reading = self.open_source().read(self.split)
         self._whole = truth = reading.truth
+        self.is_unlabelled = reading.is_unlabelled
         self._metainfo["classes"] = tuple(truth.classes)
         for paragraph in summarise(reading.findings, examples=3):
             print_log(f"{truth.split}: {paragraph}", "current", logging.WARNING)

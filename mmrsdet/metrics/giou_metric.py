@@ -106,6 +106,14 @@ class GIoUMetric(BaseMetric):
         if self.errors:
             protect_dataset(dataset, self.errors)
         self._dataset = dataset
+        unlabelled = all(getattr(leaf, "is_unlabelled", False) for leaf in leaves(dataset))
+        if unlabelled and self._file_truth is None:
+            if not self.outfile:
+                raise InputError(
+                    "These test images come without labels, so nothing can be scored. Write files "
+                    "for DOTA's server with --out task1.zip, or score with --split val."
+                )
+            self.format_only = True
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:

@@ -199,6 +199,16 @@ def test_a_rectangle_that_blocks_divide_counts_once(tmp_path):
         assert placed.symmetric_difference(long).area < 0.001 * long.area
 
 
+def test_on_a_raster_in_degrees_the_rectangle_is_one_on_the_ground(tmp_path):
+    # At 60 degrees north a pixel is half as wide as it is high, so the ship looks skewed.
+    pixels = CORNERS * [2, 1]
+    layouts.raster(tmp_path / "1.tif", layouts.ground(1, (192, 64)), "EPSG:4326", 10, 60, 1e-5)
+    ship = shapely.Polygon(pixels * [1e-5, -1e-5] + [10, 60])
+    write(tmp_path / "ship.geojson", f'{{"type":"Feature","geometry":{shapely.to_geojson(ship)}}}')
+    reading = open_source(tmp_path, oriented=True).read()
+    assert reading.truth.area == pytest.approx([800], rel=0.01)
+
+
 def test_an_export_keeps_the_corners_as_drawn(tmp_path):
     truth = open_source(one_image(tmp_path, cornered("ship", DIAMOND)), oriented=True).read().truth
     write_truth(tmp_path / "truth.json", truth)

@@ -74,11 +74,20 @@ def test_unlabelled_images_give_task1_files(trained, scenes, tmp_path, capsys):
     command += ["--work-dir", str(tmp_path), "--cfg-options"]
     command += ["test_dataloader.dataset.type=DOTADataset", "model.test_cfg.rcnn.score_thr=0"]
     command += ["test_dataloader.dataset.protocol=None"]
+    with pytest.raises(SystemExit, match="come without labels"):
+        main(command)
     main([*command, "--out", str(tmp_path / "task1.zip")])
     with zipfile.ZipFile(tmp_path / "task1.zip") as archive:
         lines = b"".join(map(archive.read, archive.namelist())).splitlines()
     assert lines and all(line.startswith(b"b ") for line in lines)
     assert "AP50" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_any_line_end_of_dota_is_read(end, tmp_path):
+    picture(tmp_path / "a.png")
+    write(tmp_path / "a.txt", f"\ufeff{HEADER} {CORNERS}\tship 0 \r\n\r\n".replace("\r\n", end))
+    assert open_source(tmp_path, oriented=True).read().truth.shapes.numbers.tolist() == [[*DIAMOND]]
 
 
 def test_tiles_of_one_scene_share_a_part(tmp_path):

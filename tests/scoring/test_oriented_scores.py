@@ -221,7 +221,7 @@ def test_task1_files_are_fused_and_written_with_their_marks(dota):
         ("results/Task1_boat.txt", f"P2 1 {square(0)}", "labels results", "the class 'boat'"),
         ("x.zip", "no zip", "labels x.zip", "cannot be read as a zip"),
         ("x", "", "labels labels", "holds no Task1"),
-        ("x", "", ". results", "found no labels"),
+        ("x", "", "results results", "found no labels"),
         ("x", "", "labels results --out labels/P2.txt", "one of the inputs"),
     ],
 )
