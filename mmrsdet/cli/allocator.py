@@ -1,4 +1,4 @@
-"""glibc unmaps each large tensor as it is freed, so every step faults the same pages in again."""
+"""glibc unmaps each large array as it is freed, so every step faults the same pages in again."""
 
 import ctypes
 import os

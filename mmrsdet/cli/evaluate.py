@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmrsdet.cli.allocator import keep_freed_memory
 from mmrsdet.cli.process import without_collection
 from mmrsdet.cli.scored_inputs import Inputs, add_truth_arguments, read_inputs
 from mmrsdet.errors import InputError
@@ -83,6 +84,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     files = _name_files(arguments.results)
     _check(arguments)
+    keep_freed_memory()
     with without_collection():
         inputs = read_inputs(arguments, files)
     truth, models = inputs.truth, inputs.models
