@@ -77,8 +77,10 @@ class PlacedLayer:
     def _near(self, frame: Frame, to_ground: NDArray[np.floating]) -> NDArray[np.intp]:
         """Only these are reprojected, since far ones may lie outside the raster's CRS."""
         edge = shapely.segmentize(shapely.box(0, 0, *frame.size), max(frame.size) / _STEPS_A_SIDE)
+        # Not `_mapped`, whose rounding is a kilometre in degrees.
+        edges = shapely.transform([edge], lambda xy: xy @ to_ground[:2, :2].T + to_ground[:2, 2])
         try:
-            (edge,) = reprojected(_mapped(np.array([edge]), to_ground), frame.crs, self.layer.crs)
+            (edge,) = reprojected(edges, frame.crs, self.layer.crs)
         except InputError:
             return np.empty(0, np.intp)
         return np.sort(self._tree.query(edge))

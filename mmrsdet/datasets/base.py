@@ -17,9 +17,10 @@ from mmrsdet.annotations.source import Source
 from mmrsdet.annotations.splits import SPLITS
 from mmrsdet.datasets.loading import ImageDataset
 from mmrsdet.datasets.pipelines import use_oriented_boxes
+from mmrsdet.datasets.windows import DRAWN
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.geometry import Oriented
+from mmrsdet.geometry import Oriented, Quadrilaterals
 from mmrsdet.geometry.shapes import Floats
 from mmrsdet.imagery.identity import Seen, label_digest
 
@@ -40,8 +41,11 @@ class _Instances:
         truth, rows = self.truth, self.rows
         ignored = (truth.ignore[rows] | truth.crowd[rows]).tolist()
         boxes = zip(self.boxes[rows].tolist(), truth.label[rows].tolist(), ignored, strict=True)
-        for box, label, ignore in boxes:
-            yield {"bbox": box, "bbox_label": label, "ignore_flag": int(ignore)}
+        for row, (box, label, ignore) in enumerate(boxes, rows.start):
+            instance = {"bbox": box, "bbox_label": label, "ignore_flag": int(ignore)}
+            if isinstance(truth.oriented, Quadrilaterals):
+                instance[DRAWN] = truth.oriented.numbers[row].tolist()
+            yield instance
 
 
 class TruthDataset(ImageDataset):
@@ -157,6 +161,7 @@ class TruthDataset(ImageDataset):
         self._boxes = truth.corners
         if truth.oriented is not None:
             self._boxes = Oriented.around(truth.oriented.outlines).numbers
+            self.has_oriented_boxes = True
             use_oriented_boxes(self.pipeline)
         return [{"position": position} for position in present]
 

@@ -16,7 +16,7 @@ from mmrsdet.imagery.headers import refuse_too_many_pixels
 from mmrsdet.imagery.learning import learn_kinds
 from mmrsdet.imagery.regions import Region, open_region
 from mmrsdet.imagery.rendering import META_KEY, Rendering, kinds_as_meta, kinds_in
-from mmrsdet.imagery.resolution import Gsd, common_resolution
+from mmrsdet.imagery.resolution import ALIKE, Gsd, common_resolution
 
 # What a model must know of how it was shown its images.
 SHOWN_KEYS = (META_KEY, "gsd", "window", "image_size")
@@ -37,6 +37,8 @@ class ImageDataset(BaseDetDataset):
             By default that is done where whole images would shrink their objects out of reach.
         gsd: The metres to a pixel that georeferenced images are brought to. Default: the median.
     """
+
+    has_oriented_boxes = False
 
     def __init__(
         self,
@@ -225,7 +227,12 @@ class ImageDataset(BaseDetDataset):
         if self.gsd is None:
             return None, {}
         files, weights = [r["img_path"] for r in records], [len(r["instances"]) for r in records]
-        return common_resolution(files, weights, known if self.gsd == "auto" else self.gsd)
+        gsd, scales = common_resolution(files, weights, known if self.gsd == "auto" else self.gsd)
+        may_choose = self.has_oriented_boxes and self.gsd == "auto" and not known
+        if may_choose and gsd and max(gsd) > (1 + ALIKE) * min(gsd):
+            # Only in square pixels is a turned rectangle on the ground a rectangle.
+            return common_resolution(files, weights, (min(gsd), min(gsd)))
+        return gsd, scales
 
     def _follow_subset(self) -> None:
         if self._shown is not None:

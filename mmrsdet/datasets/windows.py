@@ -8,7 +8,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from mmrsdet.geometry import Shapes, from_rows, to_rows
+from mmrsdet.geometry import Quadrilaterals, Shapes, from_rows, to_rows
+from mmrsdet.geometry.oriented import as_rectangles
 from mmrsdet.imagery.colours import Window
 from mmrsdet.imagery.regions import Region
 from mmrsdet.imagery.resolution import Gsd
@@ -27,6 +28,8 @@ USUAL_INPUT, LONGEST_WINDOW = (1024, 1024), 4096
 BACKGROUND = 0.25
 # A box of which less remains in a window is no target there.
 MIN_VISIBLE = 0.5
+# The key of an oriented instance's four corners, of which its `bbox` is the smallest rectangle.
+DRAWN = "quadrilateral"
 
 
 def shapes_of(record: Record) -> Shapes:
@@ -101,7 +104,11 @@ class CutImage:
         self.record, self.region, self.size = record, region, region.size
         self.window = np.minimum(window or self.size, self.size)
         self.scale = self.size / region.extent
-        self.shapes = shapes_of(record).scaled(*self.scale)
+        # Where pixels are not square, a rectangle on the ground is one only after scaling.
+        drawn = from_rows([each.get(DRAWN, each["bbox"]) for each in record["instances"]])
+        self.shapes = drawn.scaled(*self.scale)
+        if isinstance(self.shapes, Quadrilaterals):
+            self.shapes = as_rectangles(self.shapes)
         counts = -(-self.size // self.window)
         self.cell = self.size / counts
         targets = np.flatnonzero([not each["ignore_flag"] for each in record["instances"]])
@@ -136,6 +143,7 @@ class CutImage:
         instances = []
         for row, box in zip(rows.tolist(), boxes.tolist(), strict=True):
             instance = self.record["instances"][row] | {"bbox": box}
+            instance.pop(DRAWN, None)
             instance["ignore_flag"] |= int(not is_target[row])
             if "mask" in instance:
                 outlines = (np.reshape(outline, (-1, 2)) for outline in instance["mask"])

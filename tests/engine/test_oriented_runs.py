@@ -25,6 +25,7 @@ from mmrsdet.models.instances import to_shapes
 from mmrsdet.models.oriented.boxes import OrientedBoxes
 from tests.scenes.painted import CLASSES, paint_turned
 from tests.scenes.painted_model import write_model
+from tests.scenes.test_oriented_scenes import FLEET, fleet_scene, write_labels
 
 SIZE = 420, 300
 # The angles lie on both sides of the wrap, and one box is nearly square.
@@ -122,3 +123,13 @@ def test_training_windows_have_their_part_of_each_ship(folder):
         assert isinstance(sample.gt_instances.bboxes, OrientedBoxes)
         boxes = OrientedBoxes.cat([sample.gt_instances.bboxes, sample.ignored_instances.bboxes])
         assert boxes.shapes.area_within([0, 0, 96, 96]).sum() == pytest.approx(shown.sum(), abs=25)
+
+
+def test_a_ship_is_a_rectangle_on_the_ground_where_pixels_are_not_square(tmp_path):
+    scene, outlines = fleet_scene(tmp_path, "degrees")
+    write_labels(tmp_path / "ships.gpkg", outlines, "EPSG:4326")
+    init_default_scope("mmdet")
+    settings = dataset(tmp_path, window=1024, pipeline=[LOAD, ANNOTATE, PACK])
+    ships = DATASETS.build(settings | {"data_root": str(scene.parent)})
+    metres = ships[0]["data_samples"].gt_instances.bboxes.numpy()[:, 2:4] * ships.metainfo["gsd"]
+    np.testing.assert_allclose(metres, FLEET[:, 2:4], atol=0.1)
