@@ -4,7 +4,7 @@
 
 Each side lives in a process of its own, with the same weights and images. They take turns at
 every step, so a machine whose speed drifts slows them alike. On the CPU the peer needs a compiled
-mmcv (see docs/speed.md).
+mmcv (see docs/speed.md). For oriented boxes the peer is mmrotate, and the folder is HRSC2016's.
 """
 
 import argparse
@@ -40,6 +40,13 @@ class Work:
     pretrained: bool = True
     # Changes to the config, as for `--cfg-options`.
     options: dict[str, Any] = field(default_factory=dict)
+    # Only the two sides in float32 run.
+    float32: bool = False
+
+    @property
+    def leader(self) -> "Side":
+        """The side that writes the weights for all."""
+        return OURS_FP32 if self.float32 else OURS
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,8 @@ WORKS = MAIN_WORKS | {
     "demo-infer": Work(DEMO, train=False, steps=30),
     "train-512-batch4": Work(MLFF, steps=2, batch=4, scale=(512, 512)),
     "train-crowded": Work(MLFF, steps=2, scale=(800, 800), objects=2000),
+    # On HRSC2016, against mmrotate.
+    "oriented-train": Work("oriented-rcnn_r50_hrsc", scale=(800, 512), float32=True),
 }
 # LLVM's OpenMP threads spin for 0.2 s after their work, which would slow the next side.
 _REST_SECONDS = 0.25
@@ -128,18 +137,20 @@ def compare(
             return {side: processes.enter_context(_started(side, *job)) for side in sides}
 
         # Each process first says whether its device has 16-bit instructions.
-        running = start(OURS, STOCK)
-        narrow = running[OURS].recv()
+        running = start(work.leader, STOCK)
+        narrow = running[work.leader].recv()
         careful = [Side(False, narrow, channels_last) for channels_last in (False, True)]
-        others = start(OURS_FP32, *careful) if narrow else start(careful[1])
+        more = [OURS_FP32, *careful] if narrow else careful[1:]
+        others = {} if work.float32 else start(*more)
         for connection in (running[STOCK], *others.values()):
             connection.recv()
         running |= others
         warm_up = {side: _take_turn(connection)[0] for side, connection in running.items()}
         # A careful user would give up on a layout that is plainly slower, too.
-        slower, faster = sorted(careful, key=warm_up.__getitem__, reverse=True)
-        if slower != STOCK and warm_up[slower] > 1.2 * warm_up[faster]:
-            del running[slower]
+        if not work.float32:
+            slower, faster = sorted(careful, key=warm_up.__getitem__, reverse=True)
+            if slower != STOCK and warm_up[slower] > 1.2 * warm_up[faster]:
+                del running[slower]
         timings = {side: Timing() for side in running}
         for _ in range(work.steps):
             for side, connection in running.items():
@@ -156,7 +167,7 @@ def table(results: dict[str, dict[Side, Timing]]) -> Table:
         best = min((side for side in mean if not side.ours), key=mean.__getitem__)
         settings = ["autocast"] * best.narrow + ["channels-last"] * best.channels_last
         tuned = f"tuned: {', '.join(settings) or 'no setting helps'}"
-        pairs = [("as shipped", STOCK, OURS), (tuned, best, OURS)]
+        pairs = [("as shipped", STOCK, OURS), (tuned, best, OURS)] if OURS in mean else []
         if OURS_FP32 in mean:
             pairs.insert(0, ("as shipped, both in float32", STOCK, OURS_FP32))
         for label, stock, ours in pairs:

@@ -22,7 +22,7 @@ import mmrsdet.plugin  # noqa: F401
 
 # isort: split
 from mmdet.models import AnchorHead, BaseRoIExtractor, BBoxHead, ResLayer
-from mmdet.registry import MODELS
+from mmdet.registry import MODELS, TRANSFORMS
 from mmdet.structures.bbox import HorizontalBoxes
 
 from benchmarks.detector import Side, Work
@@ -30,7 +30,10 @@ from mmrsdet.compat import operators
 from mmrsdet.engine.config import read_config, set_data_root, skip_pretrained_weights
 from mmrsdet.engine.stock import stock_config
 from mmrsdet.models.fast.precision import has_bfloat16
+from mmrsdet.settings.box_kind import is_oriented
 from mmrsdet.settings.tree import sections
+
+_MMROTATE_CONFIG = ".mim/configs/oriented_rcnn/oriented-rcnn-le90_r50_fpn_1x_dota.py"
 
 
 class Turns(Hook):
@@ -58,7 +61,7 @@ def run_in_turns(
 ) -> None:
     config = work_config(work, data_root, tempfile.mkdtemp(dir=folder))
     weights = Path(folder, "weights.pth")
-    if side.ours and side.narrow:
+    if side == work.leader:
         save_weights(config, weights)
     skip_pretrained_weights(config)
     config.load_from = str(weights)
@@ -116,12 +119,36 @@ def _stock(config: Config, side: Side, needs_mmcv: bool) -> Config:
     on_cuda = torch.cuda.is_available()
     if operators.are_supplied() and needs_mmcv and not on_cuda:
         raise SystemExit("the peer needs a compiled mmcv; see docs/speed.md")
+    if is_oriented(config.model):
+        return _mmrotates(config)
     for section in sections(config.model):
         if section.get("type") == "RoIAlign":
             section["use_torchvision"] = operators.are_supplied()
     if side.narrow and on_cuda:
         config.optim_wrapper.type = "AmpOptimWrapper"
         config.test_cfg.fp16 = True
+    return config
+
+
+def _mmrotates(config: Config) -> Config:
+    """Its own Oriented R-CNN, in its own config, on our dataset."""
+    try:
+        import mmrotate
+        from mmrotate.structures import RotatedBoxes
+    except ImportError:
+        raise SystemExit("the peer is mmrotate; see docs/oriented_detector.md") from None
+    classes = config.model.roi_head.bbox_head.num_classes
+    config.model = Config.fromfile(Path(mmrotate.__file__).parent / _MMROTATE_CONFIG).model
+    config.model.update(_scope_="mmrotate")
+    config.model.roi_head.bbox_head.num_classes = classes
+    skip_pretrained_weights(config)
+
+    @TRANSFORMS.register_module()
+    class ToRotatedBoxes:
+        def __call__(self, results: dict) -> dict:
+            return results | {"gt_bboxes": RotatedBoxes(results["gt_bboxes"].tensor)}
+
+    config.train_dataloader.dataset.pipeline.insert(-1, {"type": "ToRotatedBoxes"})
     return config
 
 

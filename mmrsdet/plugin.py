@@ -25,6 +25,10 @@ import mmrsdet.models.fast.detector
 import mmrsdet.models.igiou_loss
 import mmrsdet.models.joint_detector
 import mmrsdet.models.multi_view
+import mmrsdet.models.oriented.coders
+import mmrsdet.models.oriented.heads
+import mmrsdet.models.oriented.losses
+import mmrsdet.models.oriented.overlaps
 import mmrsdet.models.ssd_head
 import mmrsdet.models.standardised_deform
 import mmrsdet.models.timm_backbone  # noqa: F401

@@ -4,13 +4,15 @@ import copy
 from functools import cache
 
 import torch
-from mmdet.models import EmbeddingRPNHead
+from mmdet.models import BBoxHead, EmbeddingRPNHead
 from mmdet.registry import MODELS
 from mmdet.testing import demo_mm_inputs
 from mmengine.registry import init_default_scope
 
 import mmrsdet.plugin  # noqa: F401
 from mmrsdet.engine.config import read_config, skip_pretrained_weights
+from mmrsdet.models.oriented.boxes import from_upright, regularised
+from mmrsdet.models.oriented.heads import OrientedBBoxHead
 from mmrsdet.settings.tree import sections
 
 # Settings that mmdet's configs leave at their defaults.
@@ -40,6 +42,8 @@ SHIPPED = [
     "joint_small_nwpu",
     "ssd_r50_nwpu",
     "cascade-mlff-igiou_convnext_dior",
+    "oriented-rcnn_r50_dota",
+    "oriented-cascade_convnext_hrsc",
 ]
 _read_once = cache(read_config)
 
@@ -89,6 +93,13 @@ def build(settings):
 def batch(model, training=True, objects=(3, 1)):
     shapes = [(3, 96, 128), (3, 64, 96)]
     data = demo_mm_inputs(2, shapes, list(objects), num_classes=10, with_mask=training)
+    if any(isinstance(part, OrientedBBoxHead) for part in model.modules()):
+        for sample in data["data_samples"]:
+            truths = sample.gt_instances
+            boxes = from_upright(truths.bboxes)
+            boxes[:, 4] = torch.linspace(-1.2, 0.7, len(boxes))
+            truths.bboxes = regularised(boxes)
+            truths.labels %= next(m.num_classes for m in model.modules() if isinstance(m, BBoxHead))
     return model.data_preprocessor(data, training)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.errors import InputError
+from mmrsdet.geometry.oriented import as_rectangles
 
 # After resizing, a typical object should lie in this range, and a small one be at least this.
 # Enlarging adds no detail, and a crop then shows less ground.
@@ -22,20 +23,22 @@ STRIDE = 32
 @dataclass(frozen=True)
 class Hardware:
     network: str
-    base: str
+    # The end of the name of its config in _base_/models.
+    size: str
     batch: int
     # The usual side of a crop, and the most that large objects can raise it to.
     crops: tuple[int, int]
     most_steps: int
 
 
-CPU = Hardware("ConvNeXt-Pico", "cascade_convnext_pico", 2, (352, 640), 10_000)
-GPU = Hardware("ConvNeXt-T", "cascade_convnext", 4, (640, 1024), 60_000)
+CPU = Hardware("ConvNeXt-Pico", "convnext_pico", 2, (352, 640), 10_000)
+GPU = Hardware("ConvNeXt-T", "convnext", 4, (640, 1024), 60_000)
 
 
 @dataclass(frozen=True)
 class Choices:
     hardware: Hardware
+    oriented: bool
     scale: float
     crop: int
     # Before resizing. None where the images are small enough to be taken whole.
@@ -47,13 +50,24 @@ class Choices:
     proposals: int
     steps: int
 
+    @property
+    def base(self) -> str:
+        return f"{'oriented' if self.oriented else 'cascade'}_{self.hardware.size}"
+
+
+def sides_of(truth: Truth) -> np.ndarray:
+    """Each box's width and height, along its own axes."""
+    if truth.oriented is None:
+        return truth.xywh[:, 2:]
+    return as_rectangles(truth.oriented).numbers[:, 2:4]
+
 
 def choose(truth: Truth, hardware: Hardware) -> Choices:
     """From the labels of the training part."""
     targets = truth.select(~(truth.ignore | truth.crowd))
     if not len(targets):
         raise InputError(f"the split {truth.split} holds no object to learn; check its labels")
-    sizes = targets.xywh[:, 2:]
+    sizes = sides_of(targets)
     small, typical = np.percentile(np.sqrt(sizes.prod(axis=1)), [10, 50])
     # With room for the random scale.
     large = 1.15 * np.percentile(sizes.max(axis=1), 95)
@@ -72,6 +86,7 @@ def choose(truth: Truth, hardware: Hardware) -> Choices:
     in_a_crop = _most_in_a_square(targets, crop / scale)
     return Choices(
         hardware=hardware,
+        oriented=truth.oriented is not None,
         scale=scale,
         crop=crop,
         window=window,

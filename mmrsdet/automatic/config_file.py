@@ -10,7 +10,7 @@ import numpy as np
 from mmdet.registry import DATASETS
 from mmengine.registry import init_default_scope
 
-from mmrsdet.automatic.choices import CPU, GPU, MANY_IMAGES, Choices, choose
+from mmrsdet.automatic.choices import CPU, GPU, MANY_IMAGES, Choices, choose, sides_of
 from mmrsdet.engine.resuming import refuse_earlier_run
 from mmrsdet.engine.terminal import unlogged
 from mmrsdet.files import write_atomically
@@ -19,7 +19,7 @@ CHECKPOINTS = 10
 _TEMPLATE = """\
 # Chosen by `mmrsdet train --data-root`. Edit it as you like, and train with `mmrsdet train FILE`.
 _base_ = [
-    "mmrsdet::_base_/models/{c.hardware.base}.py",
+    "mmrsdet::_base_/models/{c.base}.py",
     "mmrsdet::_base_/datasets/own.py",
     "mmrsdet::_base_/schedules/adamw_recipe.py",
 ]
@@ -30,7 +30,7 @@ train_pipeline = [
     dict(type="LoadImageFromFile"),
     dict(type="LoadAnnotations"),
     dict(type="RandomScale", factor=scale),
-    dict(type="RandomObjectCrop", size={c.crop}, anywhere=0.15),
+    dict(type="RandomObjectCrop", size={c.crop}, anywhere=0.15{rotate}),
     dict(type="RandomQuarterTurn"),
     dict(type="PackDetInputs"),
 ]
@@ -77,7 +77,11 @@ def config_for(
         return earlier[-1]
     refuse_earlier_run(work_dir)
     data = data | {"data_root": os.path.abspath(os.path.expanduser(data["data_root"]))}
-    choices = choose((truth := _training_set(data).truth), GPU if on_gpu else CPU)
+    dataset = _training_set(data)
+    if "oriented" not in data and dataset.open_source().has_oriented_boxes:
+        data["oriented"] = True
+        dataset = _training_set(data)
+    choices = choose((truth := dataset.truth), GPU if on_gpu else CPU)
     if choices.window:
         data["window"] = choices.window, choices.window
     batch = choices.hardware.batch
@@ -88,6 +92,7 @@ def config_for(
     text = _TEMPLATE.format(
         c=choices,
         data=", ".join(f"{key}={_as_source(value)}" for key, value in data.items()),
+        rotate=", rotate=0.5" if choices.oriented else "",
         batch=batch,
         most=max(1000, choices.proposals),
         length=f"{timed}max_epochs={epochs}",
@@ -118,14 +123,15 @@ def _training_set(data: dict[str, Any]) -> Any:
 
 def _describe(truth: Any, choices: Choices, length: str) -> list[str]:
     names = ", ".join(truth.classes[:6]) + (", ..." if len(truth.classes) > 6 else "")
-    side = np.median(np.sqrt(truth.xywh[:, 2:].prod(axis=1)))
+    side = np.median(np.sqrt(sides_of(truth).prod(axis=1)))
     windows = f"; read in windows of {choices.window} pixels" if choices.window else ""
+    detector = "Oriented R-CNN in three stages" if choices.oriented else "Cascade R-CNN"
     return [
         f"Data:     {len(truth):,} objects in {len(truth.image_ids):,} images ({truth.split})",
         f"Classes:  {len(truth.classes)} ({names})",
         f"Images:   resized by {choices.scale}, which takes the median object from {side:.0f} to "
         f"{side * choices.scale:.0f} pixels; crops of {choices.crop}{windows}",
-        f"Network:  Cascade R-CNN with MLFF and IGIoU, on {choices.hardware.network}; anchors from "
+        f"Network:  {detector} with MLFF and IGIoU, on {choices.hardware.network}; anchors from "
         f"{4 * choices.anchor_scale:.0f} pixels in {len(choices.anchor_ratios)} shapes",
         f"Schedule: {length}, in batches of {choices.hardware.batch}",
     ]

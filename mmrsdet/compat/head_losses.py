@@ -24,8 +24,8 @@ def _refusing(loss: type[nn.Module], set_attribute: Any) -> Any:
     def check_and_set(head: nn.Module, name: str, value: Any) -> None:
         if name == "loss_bbox" and isinstance(value, loss) and _encodes(head):
             raise InputError(
-                f"{type(head).__name__} would give {loss.__name__} encoded deltas, and it needs "
-                "boxes; set reg_decoded_bbox=True on that head"
+                f"{type(head).__name__} would give {type(value).__name__} encoded deltas, and it "
+                "needs boxes; set reg_decoded_bbox=True on that head"
             )
         set_attribute(head, name, value)
 

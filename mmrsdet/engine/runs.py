@@ -28,6 +28,7 @@ from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.imagery.identity import Seen
 from mmrsdet.settings.bands import fit_band_count
+from mmrsdet.settings.box_kind import fit_box_kind
 from mmrsdet.settings.fitting import fit_class_count
 
 
@@ -109,5 +110,6 @@ def _for_one_run(config: Config, device: str | None) -> tuple[Config, Any]:
         raise InputError(f"each process takes a device of its own; give --device {chosen.type}")
     config.work_dir = str(work_dir_of(config))
     feed(config, chosen)
+    fit_box_kind(config)
     add_guards(config)
     return config, chosen

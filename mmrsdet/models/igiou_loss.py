@@ -1,5 +1,6 @@
 """IGIoULoss, as a registry class."""
 
+from collections.abc import Callable
 from typing import Any
 
 from mmdet.models.losses.utils import weight_reduce_loss
@@ -10,10 +11,11 @@ from mmrsdet.compat.head_losses import needs_decoded_boxes
 from mmrsdet.ops import igiou_loss
 
 
-@MODELS.register_module()
 @needs_decoded_boxes
-class IGIoULoss(nn.Module):
-    """The improved GIoU loss, with the arguments and the call of mmdet's `GIoULoss`."""
+class OverlapLoss(nn.Module):
+    """A loss on pairs of boxes, with the arguments and the call of mmdet's `GIoULoss`."""
+
+    of_pairs: Callable[[Tensor, Tensor, float], Tensor]
 
     def __init__(self, eps: float = 1e-6, reduction: str = "mean", loss_weight: float = 1.0):
         super().__init__()
@@ -30,11 +32,18 @@ class IGIoULoss(nn.Module):
         reduction_override: str | None = None,
         **kwargs: Any,
     ) -> Tensor:
-        """`pred` and `target` are (N, 4) corners; `weight` is (N) or (N, 4)."""
-        loss = igiou_loss(pred, target, self.eps)
+        """`pred` and `target` are N boxes; `weight` has one number a box, or one a column."""
+        loss = self.of_pairs(pred, target, self.eps)
         if weight is not None and weight.dim() > loss.dim():
             weight = weight.float().mean(-1)
         reduction = reduction_override or self.reduction
         if loss.numel() == 0 and reduction == "mean":
             return loss.sum()
         return self.loss_weight * weight_reduce_loss(loss, weight, reduction, avg_factor)
+
+
+@MODELS.register_module()
+class IGIoULoss(OverlapLoss):
+    """The improved GIoU loss, for upright boxes (x1, y1, x2, y2)."""
+
+    of_pairs = staticmethod(igiou_loss)

@@ -1,7 +1,10 @@
 """RoI extractors on `mmrsdet.ops.pool_pyramid`."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import torch
+import torch.nn.functional as F
 from mmcv.ops import RoIAlign
 from mmdet.models import BaseRoIExtractor, SingleRoIExtractor
 from mmdet.registry import MODELS
@@ -18,6 +21,11 @@ def uses_average_roi_align(extractor: BaseRoIExtractor) -> bool:
     return type(layer) is RoIAlign and layer.pool_mode == "avg"
 
 
+def _require_roi_align(extractor: BaseRoIExtractor) -> None:
+    if not uses_average_roi_align(extractor):
+        raise InputError(f"{type(extractor).__name__} needs roi_layer=dict(type='RoIAlign', ...)")
+
+
 def _pool(
     extractor: BaseRoIExtractor,
     feats: Sequence[Tensor],
@@ -25,7 +33,9 @@ def _pool(
     roi_scale_factor: float | None,
     levels: Tensor | None = None,
 ) -> Tensor:
-    if roi_scale_factor is not None:
+    if roi_scale_factor is not None and rois.shape[1] == 6:
+        rois = torch.cat([rois[:, :3], rois[:, 3:5] * roi_scale_factor, rois[:, 5:]], 1)
+    elif roi_scale_factor is not None:
         rois = extractor.roi_rescale(rois, roi_scale_factor)
     layers = extractor.roi_layers[: len(feats)]
     sampling = Sampling(layers[0].output_size, layers[0].sampling_ratio, layers[0].aligned)
@@ -38,7 +48,7 @@ class MultiLevelFusionRoIExtractor(BaseRoIExtractor):
     """Pool each RoI from every level and fuse the results (Qian et al., 2020, Eq. 3).
 
     `out_channels` is the width of one level. `fusion="concat"` gives (R, levels * C, h, w),
-    finest level first; `"sum"` and `"max"` give (R, C, h, w).
+    finest level first; `"sum"` and `"max"` give (R, C, h, w). RoIs are upright or oriented.
     """
 
     def __init__(
@@ -52,8 +62,7 @@ class MultiLevelFusionRoIExtractor(BaseRoIExtractor):
         super().__init__(roi_layer, out_channels, featmap_strides, init_cfg)
         if fusion not in FUSIONS:
             raise InputError(f"fusion={fusion!r} is unknown; choose from {', '.join(FUSIONS)}")
-        if not uses_average_roi_align(self):
-            raise InputError("multi-level fusion needs roi_layer=dict(type='RoIAlign', ...)")
+        _require_roi_align(self)
         self.fusion = fusion
 
     def forward(
@@ -79,3 +88,16 @@ class GatheringRoIExtractor(SingleRoIExtractor):
         self, feats: Sequence[Tensor], rois: Tensor, roi_scale_factor: float | None = None
     ) -> Tensor:
         return _pool(self, feats, rois, roi_scale_factor, self.map_roi_levels(rois, len(feats)))
+
+
+@MODELS.register_module()
+class OrientedRoIExtractor(GatheringRoIExtractor):
+    """One level for each oriented RoI (R, 6: image, centre, width, height, radians)."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        _require_roi_align(self)
+
+    def map_roi_levels(self, rois: Tensor, num_levels: int) -> Tensor:
+        # mmdet's rule goes by area, so each counts as an upright box of its size at the origin.
+        return super().map_roi_levels(F.pad(rois[:, 3:5], (3, 0)), num_levels)

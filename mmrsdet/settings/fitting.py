@@ -36,7 +36,14 @@ def dataset_meta_of(checkpoint: dict[str, Any]) -> dict[str, Any]:
 
 
 def fit_to_checkpoint(config: Config, checkpoint: dict[str, Any], source: str) -> None:
-    """Size the heads for the weights, and refuse settings under which they would be misread."""
+    """Size the heads for the weights, and refuse settings under which they would be misread.
+
+    A checkpoint that names no classes is given the config's `default_classes`, if it has them.
+    """
+    if config.get("default_classes") and not dataset_meta_of(checkpoint).get("classes"):
+        weights = checkpoint.get("state_dict", dict(checkpoint))
+        meta = (checkpoint.get("meta") or {}) | {"CLASSES": tuple(config.default_classes)}
+        checkpoint.update(state_dict=weights, meta=meta)
     if classes := dataset_meta_of(checkpoint).get("classes"):
         fit_class_count(config, classes, source)
     fit_band_count(config, dataset_meta_of(checkpoint))

@@ -7,6 +7,7 @@ from typing import Any
 from mmdet.registry import MODELS, TASK_UTILS
 
 from mmrsdet.errors import InputError
+from mmrsdet.settings import mmrotate
 from mmrsdet.settings.stored import NOT_PLAIN, plain_settings, stored_text
 from mmrsdet.settings.tree import type_name
 
@@ -14,6 +15,7 @@ from mmrsdet.settings.tree import type_name
 _VALUES = {
     # Box coders
     "target_means", "target_stds", "normalizer", "normalize_by_wh", "norm_on_bbox",
+    "angle_version", "edge_swap", "proj_xy", "norm_factor",
     # Anchors and points
     "strides", "ratios", "scales", "base_sizes", "octave_base_scale", "scales_per_octave",
     "scale_major", "centers", "center_offset", "min_sizes", "max_sizes", "basesize_ratio_range",
@@ -23,6 +25,7 @@ _VALUES = {
     # Which features a layer reads
     "style", "dilations", "out_indices", "start_level", "add_extra_convs", "num_groups",
     "relu_before_extra_convs", "featmap_strides", "finest_scale", "aligned", "pool_mode",
+    "clockwise",
     # Scores
     "use_sigmoid",
 }
@@ -36,7 +39,8 @@ _FUSIONS = {"MultiLevelFusionRoIExtractor": "fusion", "GenericRoIExtractor": "ag
 def refuse_other_meaning(model: dict, checkpoint: dict[str, Any], source: str) -> None:
     """Compare `model` with the one that the checkpoint was trained as, where it tells."""
     try:
-        trained = dict(_meaning(plain_settings(stored_text(checkpoint) or "").get("model")))
+        settings = mmrotate.settings_in(checkpoint) or plain_settings(stored_text(checkpoint) or "")
+        trained = dict(_meaning(settings.get("model")))
     except NOT_PLAIN:
         return
     differences = [
@@ -58,10 +62,10 @@ def _meaning(part: Any, path: str = "model") -> Iterator[tuple[str, Any]]:
     if not isinstance(part, dict):
         return
     kind = type_name(part)
-    settings = _defaults(kind) | dict(part)
+    settings = _defaults(kind) | mmrotate.CONVENTIONS.get(kind, {}) | dict(part)
     if path.rpartition(".")[2] in _TYPED:
         yield f"{path}.type", kind
-    if kind in (*_FUSIONS, "SingleRoIExtractor"):
+    if kind in (*_FUSIONS, "SingleRoIExtractor", "OrientedRoIExtractor"):
         yield f"{path}.fusion", settings.get(_FUSIONS.get(kind), "one level")
     for key, value in settings.items():
         if key in _VALUES:

@@ -8,6 +8,7 @@ from mmengine.config import ConfigDict
 from mmengine.utils import get_object_from_string
 
 from mmrsdet.errors import InputError
+from mmrsdet.settings import mmrotate
 from mmrsdet.settings.stored import NOT_PLAIN, plain_settings, stored_text
 
 _FOR_INFERENCE = ("model", "default_scope", "test_dataloader", "test_pipeline", "visualizer")
@@ -21,6 +22,11 @@ _EVALUATED = "warp_mode"
 
 def stored_config(checkpoint: dict[str, Any], source: str) -> ConfigDict:
     """The part of the checkpoint's config that inference needs."""
+    if mmrotate.settings_in(checkpoint):
+        raise InputError(
+            f"{source} was written by mmrotate, whose config cannot be used here; give the config "
+            "oriented-rcnn_r50_dota too, or one that inherits from it"
+        )
     text = stored_text(checkpoint)
     if text is None:
         raise InputError(f"{source} holds no config; give the config file too")

@@ -8,6 +8,8 @@ from mmdet.models.task_modules import AssignResult, BboxOverlaps2D, MaxIoUAssign
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
 
+from mmrsdet.models.oriented.overlaps import EnclosingOverlaps
+from mmrsdet.models.proposals import footprints
 from mmrsdet.ops.assignment import match_priors
 
 
@@ -15,7 +17,7 @@ class StreamingAssigner(MaxIoUAssigner):
     @staticmethod
     def can_replace(assigner: MaxIoUAssigner) -> bool:
         return (
-            type(assigner.iou_calculator) is BboxOverlaps2D
+            type(assigner.iou_calculator) in (BboxOverlaps2D, EnclosingOverlaps)
             and isinstance(assigner.neg_iou_thr, float)
             and assigner.ignore_iof_thr <= 0
             and assigner.perm_repeat_gt_cfg is None
@@ -25,6 +27,8 @@ class StreamingAssigner(MaxIoUAssigner):
         self, pred_instances: InstanceData, gt_instances: InstanceData, *args: Any, **kwargs: Any
     ) -> AssignResult:
         truths = get_box_tensor(gt_instances.bboxes)
+        if type(self.iou_calculator) is EnclosingOverlaps:
+            truths = footprints(truths)
         priors = get_box_tensor(pred_instances.priors)[:, :4]
         if not len(truths) or not len(priors):
             return super().assign(pred_instances, gt_instances, *args, **kwargs)

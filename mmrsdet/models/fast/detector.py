@@ -34,7 +34,8 @@ from mmrsdet.models.fast.known import is_known
 from mmrsdet.models.fast.layers import FastLinear, Float32Linear, FusedConv2d, FusedConvModule
 from mmrsdet.models.fast.precision import PRECISIONS, AsStock, LowPrecision
 from mmrsdet.models.fast.resnet import FusedBasicBlock, FusedBottleneck, FusedResNet, is_plain_block
-from mmrsdet.models.fast.rpn import SparseRPNHead
+from mmrsdet.models.fast.rpn import SparseMidpointRPNHead, SparseRPNHead
+from mmrsdet.models.oriented.heads import MidpointRPNHead
 from mmrsdet.models.roi_extractors import GatheringRoIExtractor, uses_average_roi_align
 
 # By exact type, as a subclass may compute something else: the replacement, and when it applies.
@@ -50,6 +51,7 @@ _REPLACEMENTS: dict[type, tuple[type, Callable[[Any], bool]]] = {
     ResNet: (FusedResNet, lambda resnet: True),
     FPN: (FusedFPN, FusedFPN.can_replace),
     RPNHead: (SparseRPNHead, SparseRPNHead.can_replace),
+    MidpointRPNHead: (SparseMidpointRPNHead, SparseRPNHead.can_replace),
     SingleRoIExtractor: (GatheringRoIExtractor, uses_average_roi_align),
     MaxIoUAssigner: (StreamingAssigner, StreamingAssigner.can_replace),
 }

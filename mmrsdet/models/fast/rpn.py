@@ -16,7 +16,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmrsdet.models.fast.layers import conv_norm
-from mmrsdet.ops.suppression import nms_by_group
+from mmrsdet.models.oriented.heads import MidpointRPNHead
+from mmrsdet.models.proposals import best_proposals, is_plain_nms
 
 
 class SparseRPNHead(RPNHead):
@@ -84,7 +85,7 @@ class SparseRPNHead(RPNHead):
     def _forward_at(
         self, x: Sequence[Tensor], images: Tensor, anchors: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The logit (S, 1) and the deltas (S, 4) of the sorted flat indices `anchors`."""
+        """The logit (S, 1) and the deltas (S, 4 or 6) of the sorted flat indices `anchors`."""
         cells, shapes = anchors // self.num_base_priors, anchors % self.num_base_priors
         starts = torch.tensor([0, *(level.shape[2:].numel() for level in x)]).cumsum(0)
         edges = torch.searchsorted(cells.cpu(), starts).tolist()
@@ -118,11 +119,7 @@ class SparseRPNHead(RPNHead):
     ) -> InstanceData:
         """As mmdet's, with a partial sort and suppression within each level."""
         cfg = self.test_cfg if cfg is None else cfg
-        if (
-            rescale
-            or cfg.nms.get("type", "nms") != "nms"
-            or set(cfg.nms) - {"type", "iou_threshold"}
-        ):
+        if rescale or not is_plain_nms(cfg.nms):
             return super()._predict_by_feat_single(
                 cls_score_list,
                 bbox_pred_list,
@@ -141,10 +138,11 @@ class SparseRPNHead(RPNHead):
             candidates.append((logits, deltas[best], priors[best], torch.full_like(best, level)))
         logits, deltas, priors, levels = map(torch.cat, zip(*candidates, strict=True))
         boxes = self.bbox_coder.decode(priors, deltas, max_shape=img_meta["img_shape"])
-        large = (boxes[:, 2:] - boxes[:, :2] > cfg.get("min_bbox_size", -1)).all(1).nonzero()[:, 0]
-        boxes, scores = boxes[large], logits[large].sigmoid()
-        kept = nms_by_group(boxes, scores, levels[large], cfg.nms.iou_threshold)[: cfg.max_per_img]
-        return InstanceData(bboxes=boxes[kept], scores=scores[kept], labels=torch.zeros_like(kept))
+        return best_proposals(boxes, logits.sigmoid(), levels, cfg)
+
+
+class SparseMidpointRPNHead(MidpointRPNHead, SparseRPNHead):
+    """The same for oriented proposals."""
 
 
 def _patches(feature: Tensor, images: Tensor, cells: Tensor) -> Tensor:

@@ -1,0 +1,9 @@
+_base_ = [
+    "../_base_/models/oriented_ships.py",
+    "../_base_/datasets/hrsc_crops.py",
+    "../_base_/schedules/adamw_recipe.py",
+]
+
+model = dict(rpn_head=dict(anchor_generator=dict(scales=[6])))
+train_cfg = dict(max_epochs=19)
+optim_wrapper = dict(optimizer=dict(lr=5e-4))
