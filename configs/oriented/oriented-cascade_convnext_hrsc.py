@@ -7,3 +7,5 @@ _base_ = [
 model = dict(rpn_head=dict(anchor_generator=dict(scales=[6])))
 train_cfg = dict(max_epochs=19)
 optim_wrapper = dict(optimizer=dict(lr=5e-4))
+train_dataloader = dict(sampler=dict(type="HardImageSampler"))
+default_hooks = dict(hard_images=dict(type="HardImageHook"))

@@ -3,7 +3,7 @@ _base_ = "./nwpu_small.py"
 
 data_root = "data/ssdd"
 ships = dict(type="SSDDDataset", data_root=data_root, protocol=None)
-size = (608, 608)
+size = (576, 576)
 
 train_dataloader = dict(
     batch_size=2,
