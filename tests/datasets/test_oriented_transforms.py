@@ -89,6 +89,15 @@ def test_a_rotation_moves_pixels_and_boxes_to_the_same_place():
             np.testing.assert_allclose(results["gt_bboxes"].centers[row], centre, atol=0.1)
 
 
+def test_a_turned_crop_of_a_narrow_image_holds_a_long_ship():
+    crop = TRANSFORMS.build(dict(type="RandomObjectCrop", size=200, rotate=1.0))
+    np.random.seed(0)
+    for _ in range(10):
+        results = {"img": np.zeros((40, 180, 3), np.uint8), "gt_bboxes_labels": np.zeros(1, int)}
+        results = crop(results | {"gt_bboxes": OrientedBoxes([[90.0, 20, 160, 20, 0]])})
+        assert results["gt_bboxes"].widths.item() == pytest.approx(160, abs=0.01)
+
+
 def test_round_objects_keep_their_angles_and_masks_and_bands_follow():
     np.random.seed(2)
     results = sample() | {"gt_masks": BitmapMasks(MASKS.transpose(2, 0, 1), *SIZE[::-1])}
