@@ -1,7 +1,7 @@
 _base_ = [
     "../_base_/models/oriented_ships.py",
     "../_base_/datasets/ssdd_crops.py",
-    "../_base_/schedules/adamw_recipe.py",
+    "../_base_/schedules/adamw_oriented.py",
 ]
 
 model = dict(rpn_head=dict(anchor_generator=dict(scales=[4])))

@@ -10,8 +10,6 @@ model = dict(
     roi_head=dict(bbox_head=dict(num_classes=1)),
 )
 train_cfg = dict(max_epochs=7)
-optim_wrapper = dict(
-    optimizer=dict(lr=5e-4),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.25))),
-)
+rates = dict(backbone=dict(lr_mult=0.25), fc_reg=dict(lr_mult=5), rpn_reg=dict(lr_mult=3))
+optim_wrapper = dict(optimizer=dict(lr=5e-4), paramwise_cfg=dict(custom_keys=rates))
 default_hooks = dict(checkpoint=dict(interval=4))

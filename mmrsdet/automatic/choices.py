@@ -54,6 +54,10 @@ class Choices:
     def base(self) -> str:
         return f"{'oriented' if self.oriented else 'cascade'}_{self.hardware.size}"
 
+    @property
+    def schedule(self) -> str:
+        return "adamw_oriented" if self.oriented else "adamw_recipe"
+
 
 def sides_of(truth: Truth) -> np.ndarray:
     """Each box's width and height, along its own axes."""

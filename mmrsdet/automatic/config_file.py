@@ -21,7 +21,7 @@ _TEMPLATE = """\
 _base_ = [
     "mmrsdet::_base_/models/{c.base}.py",
     "mmrsdet::_base_/datasets/own.py",
-    "mmrsdet::_base_/schedules/adamw_recipe.py",
+    "mmrsdet::_base_/schedules/{c.schedule}.py",
 ]
 
 data = dict({data})

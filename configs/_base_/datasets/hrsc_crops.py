@@ -3,7 +3,7 @@ _base_ = "./nwpu_small.py"
 
 data_root = "data/hrsc2016"
 ships = dict(type="HRSCDataset", data_root=data_root, protocol=None)
-size = (416, 416)
+size = (480, 480)
 
 train_dataloader = dict(
     batch_size=2,
