@@ -12,7 +12,7 @@ from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 
 if TYPE_CHECKING:
-    from mmrsdet.annotations.source import Source
+    from mmrsdet.annotations.source import Reading, Source
 
 # A new format is a module with a `Source`, and a row here. A file belongs to the first format that
 # claims it, so the public sets come before the formats that they are written in.
@@ -50,6 +50,22 @@ def open_source(root: StrPath, kind: str | None = None, **options: Any) -> "Sour
             reason = f"is only for {takers}, not {kind}" if takers else "is no option of a dataset"
             raise InputError(f"{option} {reason}; leave it out")
     return source_class(kind)(root, **options)
+
+
+def read_for_scoring(
+    root: StrPath, split: str, oriented: bool, **options: Any
+) -> tuple["Source", "Reading"]:
+    """The truth for results that are `oriented` or not: of their kind, if the labels allow it."""
+    from mmrsdet.annotations.source import OnlyUprightLabels
+
+    try:
+        source = open_source(root, oriented=oriented, **options)
+        reading = source.read(split)
+    except OnlyUprightLabels:
+        return read_for_scoring(root, split, False, **options)
+    if reading.is_unlabelled:
+        raise InputError(f"the {split} images of {root} come without labels; score --split val")
+    return source, reading
 
 
 def recognise(root: StrPath, options: Iterable[str] = ()) -> str:

@@ -26,7 +26,7 @@ from mmrsdet.annotations.folders import (
 )
 from mmrsdet.annotations.masks import polygons_of_boxes
 from mmrsdet.annotations.per_image import Labels, PerImageSource
-from mmrsdet.annotations.source import Partition
+from mmrsdet.annotations.source import OnlyUprightLabels, Partition
 from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
@@ -116,7 +116,7 @@ class NWPU(PerImageSource):
     def masks_file(self) -> Path:
         for file in self._masks_found():
             return file
-        raise InputError(
+        raise OnlyUprightLabels(
             f"{self.root / (self.masks or MASKS)} is missing, and NWPU's own labels are upright "
             "boxes; data/README.md says where to get the masks"
         )

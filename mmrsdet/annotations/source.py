@@ -31,6 +31,10 @@ _HELD_OUT = {"train": ("test", "val"), "val": ("test",), "trainval": ("test",)}
 _KEEP = "pass --keep-twins (in a config, keep_twins=True)"
 
 
+class OnlyUprightLabels(InputError):
+    """Oriented boxes were asked for, and the dataset has nothing to make them from."""
+
+
 @dataclass(frozen=True)
 class Reading:
     """Repaired labels, grouped by image; each image's name and path; and what was wrong."""
@@ -134,8 +138,8 @@ class Source(ABC):
     def has_oriented_boxes(self) -> bool:
         """Whether the labels were drawn as oriented boxes, which polygons were not."""
 
-    def nothing_oriented(self) -> InputError:
-        return InputError(
+    def nothing_oriented(self) -> OnlyUprightLabels:
+        return OnlyUprightLabels(
             f"the labels in {self.folder} are all upright boxes, from which no angle can be "
             "learnt; give oriented boxes or polygons, or leave out --oriented (in a config, set "
             "oriented=False)"

@@ -17,7 +17,7 @@ class _OrientedSet(TruthDataset):
         self, *args: Any, oriented: bool = True, hold_out_val: bool = True, **kwargs: Any
     ) -> None:
         self.hold_out_val = hold_out_val
-        super().__init__(*args, oriented=oriented, **kwargs)
+        super().__init__(*args, **kwargs | {"oriented": oriented})
 
     def source_options(self) -> dict[str, Any]:
         return super().source_options() | {"hold_out_val": self.hold_out_val}

@@ -12,7 +12,7 @@ from shapely import affinity
 from mmrsdet.annotations import outlines
 from mmrsdet.annotations.audit import audit
 from mmrsdet.annotations.coco import read_truth, write_truth
-from mmrsdet.annotations.formats import open_source, recognise
+from mmrsdet.annotations.formats import open_source, read_for_scoring, recognise
 from mmrsdet.cli import main
 from mmrsdet.errors import InputError
 from tests.annotations import layouts
@@ -165,6 +165,7 @@ def test_upright_labels_cannot_be_made_oriented(writer, tmp_path):
     writer(tmp_path)
     with pytest.raises(InputError, match="all upright boxes"):
         open_source(tmp_path, oriented=True).read()
+    assert read_for_scoring(tmp_path, "all", oriented=True)[1].truth.oriented is None
 
 
 def test_a_run_length_mask_is_not_taken_for_an_upright_box(tmp_path):
