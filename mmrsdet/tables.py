@@ -97,6 +97,11 @@ def _aligned(cells: list[list[str]]) -> list[list[str]]:
     ]
 
 
+def as_markdown_text(text: str) -> str:
+    """For within a line."""
+    return _escape_markdown(_printable(text))
+
+
 def _escape_markdown(text: str) -> str:
     # A bracket is harmless unless it opens a link.
     return re.sub(r"[\\`*_|<>&~$]|\](?=[(\[])", r"\\\g<0>", text)

@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "score COCO results files by IoU and GIoU",
     "ensemble": "fit or apply a weighted ensemble",
     "detect": "find objects in whole scenes and write a GIS layer",
+    "export": "write a model as ONNX, or as a folder for the Hugging Face hub",
     "sweep": "train and test configs over seeds and values, and tabulate them",
     "profile": "count parameters and FLOPs, and measure latency and memory",
     "demo": "train a small detector and draw its detections",

@@ -16,7 +16,11 @@ MOST_POLYGONS = 100
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="JPEG, PNG, GeoTIFF, JP2 or VRT; or a folder")
-    add("--checkpoint", metavar="MODEL", help="trained weights, or the folder of their run")
+    add(
+        "--checkpoint",
+        metavar="MODEL",
+        help="weights, a run's folder, an export or hf://OWNER/NAME",
+    )
     add("--config", help="default: the checkpoint's own; an ensemble needs only this")
     add("--within", metavar="LAYER", help="find and count objects only in this layer's polygons")
     add("--device", help="default: cuda where there is one, else cpu")
@@ -99,19 +103,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
 
     # Only now, so that a mistyped path does not wait for torch.
-    import_plugin()
-    if arguments.fp32:
-        forbid_tf32()
-    from mmrsdet.engine.scene_detector import run_batch
-
-    report = run_batch(
-        batch,
-        arguments.config,
-        arguments.checkpoint,
-        arguments.device,
-        arguments.fp32,
-        progress=True,
-    )
+    report = _run_batch(batch, arguments)
     # torchrun stops every rank when one fails, so only the one that writes may fail.
     if int(os.environ.get("RANK", 0)):
         return
@@ -131,6 +123,23 @@ def run(arguments: argparse.Namespace) -> None:
             f"{len(report.failures):,} of {len(batch.scenes):,} scenes failed; put them right and "
             "run the command again"
         )
+
+
+def _run_batch(batch: Any, arguments: argparse.Namespace) -> Any:
+    from mmrsdet.runtime.onnx_model import OnnxModel, is_onnx
+
+    model = arguments.checkpoint
+    if is_onnx(model) and arguments.config:
+        raise InputError(f"{model} holds its own settings; give --config to `mmrsdet export`")
+    # Several processes meet through torch.
+    if is_onnx(model) and int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return batch.run(OnnxModel(model, arguments.device).tile_detector(), progress=True)
+    import_plugin()
+    if arguments.fp32:
+        forbid_tf32()
+    from mmrsdet.engine.scene_detector import run_batch
+
+    return run_batch(batch, arguments.config, model, arguments.device, arguments.fp32, True)
 
 
 def _print_counts(report: Any) -> None:

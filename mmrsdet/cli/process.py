@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from mmrsdet.cli.allocator import keep_freed_memory
 from mmrsdet.errors import InputError
@@ -50,6 +51,11 @@ def without_collection() -> Iterator[None]:
 
 def import_plugin() -> None:
     """Begin a command that builds a network or reads a config."""
+    if not find_spec("torch"):
+        raise InputError(
+            "this needs torch, which is not installed; without it, only ONNX models run. To add "
+            "it, run `pip install '.[lite,mim]'` in mmrsdet's folder"
+        )
     share_the_cores()
     hide_idle_warnings()
     keep_freed_memory()

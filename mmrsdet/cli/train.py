@@ -14,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config",
         nargs="?",
-        help="a config file, a shipped one's name or mmdet::PATH (default: one is chosen)",
+        help="a config file, a shipped one's name or mmdet::PATH; or a model to fine-tune "
+        "(default: a config is chosen)",
     )
     add_run_options(parser)
     length = parser.add_mutually_exclusive_group()
@@ -51,6 +52,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--epochs and --minutes take a number above 0")
     if arguments.config is None:
         _choose_config(arguments)
+    else:
+        _start_from_a_model(arguments)
     config = configure(arguments)
 
     from mmengine.dist import is_main_process
@@ -76,6 +79,21 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Checkpoint: {last}")
         if Path(best := find_checkpoint(last.parent)).name.startswith("best_"):
             print(f"Best on validation: {best}")
+
+
+def _start_from_a_model(arguments: argparse.Namespace) -> None:
+    import_plugin()
+    from mmrsdet.engine.model_files import fine_tuning_config, names_a_model
+
+    if not names_a_model(arguments.config):
+        return
+    if not arguments.data_root:
+        raise InputError(f"to fine-tune {arguments.config}, give --data-root with your own data")
+    # Whole, so that the checkpoints find it from any folder.
+    arguments.data_root = os.path.abspath(arguments.data_root)
+    name = os.path.basename(arguments.data_root)
+    arguments.work_dir = arguments.work_dir or os.path.join("work_dirs", name)
+    arguments.config = fine_tuning_config(arguments.config)
 
 
 def _choose_config(arguments: argparse.Namespace) -> None:

@@ -26,9 +26,9 @@ from mmengine.runner.checkpoint import CheckpointLoader, save_checkpoint
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path
+from mmrsdet.runtime import folder, hub
 
 FORMAT_VERSION = 2
-HUB_PREFIX = "hf://"
 _ARRAY_KINDS = "?bhilqBHILQefdU"
 
 
@@ -63,14 +63,20 @@ def _harmless_globals() -> list[Any]:
 
 
 def load_from_disk(filename: StrPath, map_location: Any = "cpu") -> dict[str, Any]:
-    """Read a torch or safetensors file."""
+    """Read a torch or safetensors file, or an exported folder."""
     path = os.path.expanduser(filename)
+    if os.path.isfile(exported := os.path.join(path, folder.WEIGHTS)):
+        path = exported
     if not os.path.isfile(path):
         raise InputError(f"there is no checkpoint at {path}; check the path")
+    if path.lower().endswith(".onnx"):
+        raise InputError(f"{path} only predicts; give a checkpoint or an exported folder")
+    exported_meta = folder.meta_of(path) if path.endswith(".safetensors") else None
     with torch.serialization.safe_globals(_harmless_globals()):
         try:
             if path.endswith(".safetensors"):
-                return safetensors.torch.load_file(path)
+                weights = safetensors.torch.load_file(path)
+                return {"state_dict": weights, "meta": exported_meta} if exported_meta else weights
             checkpoint = torch.load(path, map_location=map_location, weights_only=True)
         except (PermissionError, MemoryError):
             raise
@@ -111,16 +117,11 @@ def _why_unreadable(path: str, map_location: Any, error: Exception) -> str:
 
 def load_from_hub(name: str, map_location: Any = "cpu") -> dict[str, Any]:
     """Read `hf://OWNER/MODEL` from the Hugging Face hub, or from its cache."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        path = hf_hub_download(name.removeprefix(HUB_PREFIX), "model.safetensors")
-    except Exception as error:
-        raise InputError(
-            f"cannot download {name} ({type(error).__name__}). Fetch its model.safetensors and "
-            "pass --cfg-options model.backbone.init_cfg.checkpoint=FILE"
-        ) from error
-    return safetensors.torch.load_file(path)
+    remedy = (
+        "For a backbone, fetch its model.safetensors and pass --cfg-options "
+        "model.backbone.init_cfg.checkpoint=FILE; for a whole model, fetch and give its folder"
+    )
+    return load_from_disk(hub.download(name, remedy))
 
 
 def load_from_url(
@@ -201,6 +202,6 @@ def repair() -> None:
 
     Runner.load_checkpoint = load_checkpoint  # type: ignore[method-assign]
     CheckpointLoader.register_scheme("", load_from_disk, force=True)
-    CheckpointLoader.register_scheme(HUB_PREFIX, load_from_hub, force=True)
+    CheckpointLoader.register_scheme(hub.PREFIX, load_from_hub, force=True)
     mmengine.runner.checkpoint.load_url = load_from_url
     mmengine.runner.runner.save_checkpoint = write_checkpoint

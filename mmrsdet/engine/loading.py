@@ -12,8 +12,11 @@ from torch import nn
 from mmrsdet.engine import leakage
 from mmrsdet.engine.config import read_config, skip_pretrained_weights
 from mmrsdet.engine.mistakes import config_mistakes
+from mmrsdet.engine.model_files import find_checkpoint, onnx_settings
+from mmrsdet.engine.onnx_detector import OnnxDetector
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
+from mmrsdet.runtime.onnx_model import is_onnx
 from mmrsdet.settings.fitting import dataset_meta_of, fit_to_checkpoint
 from mmrsdet.settings.image_backend import read_as_trained
 
@@ -21,6 +24,9 @@ from mmrsdet.settings.image_backend import read_as_trained
 def trained_detector(config: StrPath | Config, checkpoint: StrPath | None) -> Any:
     """`inference.load_detector` on the CPU, for callers that have imported the plugin."""
     config = read_config(config)
+    checkpoint = None if checkpoint is None else find_checkpoint(checkpoint)
+    if checkpoint is not None and is_onnx(checkpoint):
+        return _onnx_detector(config, checkpoint)
     skip_pretrained_weights(config)
     saved = {} if checkpoint is None else CheckpointLoader.load_checkpoint(str(checkpoint), "cpu")
     fit_to_checkpoint(config, saved, str(checkpoint))
@@ -35,6 +41,20 @@ def trained_detector(config: StrPath | Config, checkpoint: StrPath | None) -> An
         raise InputError(f"{config.filename} needs trained weights; give a checkpoint")
     else:
         read_as_trained(config, model.dataset_meta)
+    model.cfg = config
+    return model.eval()
+
+
+def _onnx_detector(config: Config, file: str) -> Any:
+    """Of the config, only the data and the way to test count."""
+    if config.model.type == "OnnxDetector" and set(config.model) != set(onnx_settings(file)):
+        raise InputError(
+            f"the settings in {file} are fixed; change them as you run `mmrsdet export`"
+        )
+    init_default_scope(config.get("default_scope", "mmdet"))
+    model: Any = OnnxDetector(file)
+    config.model = onnx_settings(file)
+    read_as_trained(config, model.dataset_meta)
     model.cfg = config
     return model.eval()
 

@@ -27,9 +27,11 @@ from mmrsdet.engine.validation import ThresholdsHook, add_validation, pace_valid
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.imagery.identity import Seen
+from mmrsdet.runtime.record import UNKNOWN_ROOT
 from mmrsdet.settings.bands import fit_band_count
 from mmrsdet.settings.box_kind import fit_box_kind
 from mmrsdet.settings.fitting import fit_class_count
+from mmrsdet.settings.tree import datasets_of
 
 
 def train(
@@ -98,6 +100,8 @@ def build_dataset(config: Config, dataloader: str) -> Any:
     """Reading the labels first reports missing data before any download or log."""
     if not config.get(dataloader):
         raise InputError(f"{config.filename} has no {dataloader}; add one")
+    if any(each.get("data_root") == UNKNOWN_ROOT for each in datasets_of(config[dataloader])):
+        raise InputError("an exported model does not say where its data is; give --data-root")
     init_default_scope(config.get("default_scope", "mmdet"))
     with unlogged():
         return DATASETS.build(config[dataloader].dataset)

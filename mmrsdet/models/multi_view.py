@@ -1,6 +1,6 @@
 """Test-time turns and flips, inside the detector so that every command has them."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,10 @@ from mmdet.structures import DetDataSample
 from torch import Tensor
 
 from mmrsdet.annotations.arrays import Detections
-from mmrsdet.ensemble.clusters import find_clusters
+from mmrsdet.ensemble.views import merged_views
 from mmrsdet.errors import InputError
 from mmrsdet.geometry import TURNS, Turn
 from mmrsdet.models.instances import to_detections, to_instances
-
-SAME_OBJECT_IOU = 0.55
 
 
 class MultiView(BaseDetector):
@@ -38,8 +36,11 @@ class MultiView(BaseDetector):
         # A cascade may have settings for each stage.
         last_stage = np.ravel([settings.get("rcnn", settings)])[-1]
         for image, sample in zip(batch_inputs, batch_data_samples, strict=True):
-            views = {str(n): self._predict_view(image, sample, TURNS[n]) for n in range(count)}
-            merged = find_clusters(views, SAME_OBJECT_IOU).consensus()
+            look = partial(self._predict_view, image, sample)
+            merged = merged_views(look, count, *sample.img_shape[1::-1])
+            # CenterNet takes the border that its pipeline added off its boxes.
+            top, _, left, _ = sample.get("border", np.zeros(4))
+            merged = merged.with_shapes(merged.shapes.shifted(-left, -top))
             if rescale:
                 merged = merged.with_shapes(
                     merged.shapes.scaled(*np.divide(1, sample.scale_factor))
@@ -55,16 +56,12 @@ class MultiView(BaseDetector):
         view = view.clone(memory_format=torch.contiguous_format)
         view[:, :height, :width] = view[:, :height, :width].flip(turn.mirrored_axes(1, 2))
         shapes = dict.fromkeys(("batch_input_shape", "pad_shape"), view.shape[1:])
-        # CenterNet takes the border that its pipeline added off its boxes.
-        top, _, left, _ = sample.get("border", np.zeros(4))
         changes = shapes | {"img_shape": (height, width), "border": np.zeros(4, np.float32)}
         turned = DetDataSample(metainfo=sample.metainfo | changes)
         found = super().predict(view[None], [turned], rescale=False)[0].pred_instances
         if "masks" in found:
             raise InputError("masks cannot be merged over views; set test_cfg.views to 1")
-        detections = to_detections(found)
-        upright = turn.inverse.shapes(detections.shapes, width, height)
-        return detections.with_shapes(upright.shifted(-left, -top))
+        return to_detections(found)
 
 
 @MODELS.register_module()

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from mmengine.config import ConfigDict
@@ -20,8 +21,10 @@ _OWN_MODULE = re.compile(r"(mm[a-z]+|torch\.nn)(\.\w+)+")
 _EVALUATED = "warp_mode"
 
 
-def stored_config(checkpoint: dict[str, Any], source: str) -> ConfigDict:
-    """The part of the checkpoint's config that inference needs."""
+def stored_config(
+    checkpoint: dict[str, Any], source: str, parts: Sequence[str] = _FOR_INFERENCE
+) -> ConfigDict:
+    """Parts of the checkpoint's config; by default, those that inference needs."""
     if mmrotate.settings_in(checkpoint):
         raise InputError(
             f"{source} was written by mmrotate, whose config cannot be used here; give the config "
@@ -32,7 +35,7 @@ def stored_config(checkpoint: dict[str, Any], source: str) -> ConfigDict:
         raise InputError(f"{source} holds no config; give the config file too")
     try:
         settings = plain_settings(text)
-        needed = {key: settings[key] for key in _FOR_INFERENCE if key in settings}
+        needed = {key: settings[key] for key in parts if key in settings}
         _check(needed)
     except NOT_PLAIN as error:
         raise InputError(

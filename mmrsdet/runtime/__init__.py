@@ -1,0 +1,1 @@
+"""Find, read and run exported models. Nothing here needs torch."""
