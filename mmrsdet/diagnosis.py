@@ -24,6 +24,7 @@ _REMEDIES = {
     "mmdet": f"pip install mmdet==3.3.0; it needs an mmcv below 2.3: {LITE}",
     "mmrsdet.plugin": f"a compiled mmcv must be built for this torch; or use none: {LITE}",
 }
+_WITHOUT_TORCH = {name: _REMEDIES[name] for name in ("numpy", "numba", "cv2")}
 
 
 class Finding(NamedTuple):
@@ -35,13 +36,33 @@ class Finding(NamedTuple):
 def examine() -> Iterator[Finding]:
     yield Finding("mmrsdet", mmrsdet.__version__)
     yield Finding("Python", f"{platform.python_version()} on {platform.platform()}")
-    for name, remedy in _REMEDIES.items():
+    is_light = _is_light()
+    for name, remedy in (_WITHOUT_TORCH if is_light else _REMEDIES).items():
         finding = _attempt(name, remedy, _import, name)
         yield finding
         if finding.remedy:
             return
-    yield from _operators()
-    yield _mim()
+    if is_light or find_spec("onnxruntime"):
+        yield _attempt("onnxruntime", "pip install --force-reinstall onnxruntime", _onnx_runtime)
+    else:
+        yield Finding("onnxruntime", "not installed (optional)")
+    if is_light:
+        yield Finding("torch", "left out, so models must be ONNX files")
+    else:
+        yield from _operators()
+        yield _mim()
+
+
+def _is_light() -> bool:
+    """Whether this is the installation from the folder `without-torch`."""
+    versions = (each.version for each in metadata.distributions(name="mmrsdet"))
+    return not find_spec("torch") and any(version.endswith("+notorch") for version in versions)
+
+
+def _onnx_runtime() -> str:
+    from mmrsdet.runtime.onnx_model import import_runtime
+
+    return str(import_runtime().__version__)
 
 
 def _attempt(subject: str, remedy: str, check: Callable[..., str], *arguments: Any) -> Finding:

@@ -1,5 +1,6 @@
 """Build a config's detector around its trained weights."""
 
+import copy
 from typing import Any
 
 from mmdet.registry import MODELS
@@ -32,7 +33,8 @@ def trained_detector(config: StrPath | Config, checkpoint: StrPath | None) -> An
     fit_to_checkpoint(config, saved, str(checkpoint))
     init_default_scope(config.get("default_scope", "mmdet"))
     with config_mistakes(config):
-        model = revert_sync_batchnorm(MODELS.build(config.model))
+        # mmdet writes into the settings that it builds from.
+        model = revert_sync_batchnorm(MODELS.build(copy.deepcopy(config.model)))
     if checkpoint is not None:
         _load_weights(model, saved.get("state_dict", saved), checkpoint)
         model.dataset_meta = dataset_meta_of(saved)

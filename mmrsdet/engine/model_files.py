@@ -74,7 +74,7 @@ def fine_tuning_config(model: StrPath) -> Config:
     if is_onnx(model):
         raise InputError(f"{model} only predicts; train from a checkpoint or an exported folder")
     own = config_of(checkpoint := find_checkpoint(model), with_training=True)
-    settings: dict[str, Any] = {"model": own.model, "load_from": checkpoint}
+    settings: dict[str, Any] = {}
     for base in ("datasets/own", "schedules/adamw_recipe"):
         settings |= Config.fromfile(f"{mmrsdet.CONFIGS}_base_/{base}.py").to_dict()
     for name in ("train_dataloader", "test_dataloader"):
@@ -87,7 +87,7 @@ def fine_tuning_config(model: StrPath) -> Config:
             )
         settings[name]["dataset"] |= {key: dataset[key] for key in _KEPT if key in dataset}
     batch = own.train_dataloader.get("batch_size", 1)
-    settings["train_dataloader"]["batch_size"] = settings["auto_scale_lr"]["base_batch_size"] = (
-        batch
-    )
+    settings["train_dataloader"]["batch_size"] = batch
+    settings["auto_scale_lr"]["base_batch_size"] = batch
+    settings |= {"model": own.model, "load_from": checkpoint}
     return Config(settings, cfg_text=own.text, filename=checkpoint)

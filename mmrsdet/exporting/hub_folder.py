@@ -56,6 +56,7 @@ def measure(config: Config, checkpoint: str, device: str | None = None) -> Measu
     """On the config's test data, in float32."""
     config = read_config(config)
     force_fp32(config)
+    config.update(train_dataloader=None, train_cfg=None, optim_wrapper=None, param_scheduler=None)
     config.test_evaluator = {"type": "GIoUMetric", "classwise": True}
     try:
         dataset = build_dataset(config, "test_dataloader")

@@ -15,7 +15,7 @@ from mmrsdet.annotations.arrays import Detections
 from mmrsdet.ensemble.views import merged_views
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, read_limited
-from mmrsdet.geometry import TURNS, Oriented, Turn, Upright
+from mmrsdet.geometry import TURNS, Turn, from_rows
 from mmrsdet.imagery.colours import Pixels
 from mmrsdet.imagery.identity import Seen
 from mmrsdet.imagery.rendering import Rendering, kinds_in
@@ -108,12 +108,13 @@ class OnnxModel:
             ) from error
         if labels.max(initial=0) >= len(self.description.dataset_meta.classes):
             raise InputError(f"{self.file} finds more classes than it names; export it again")
+        found = Detections.of(from_rows(boxes), scores, labels)
         if (most_iou := self.description.oriented_nms_iou) is None:
-            return Detections.of(Upright.from_corners(boxes), scores, labels)
+            return found
         from mmrsdet.geometry.rectangle_overlaps import suppress
 
-        kept = suppress(boxes, scores, labels, most_iou)[: self.description.max_objects]
-        return Detections.of(Oriented(boxes[kept]), scores[kept], labels[kept])
+        kept = suppress(boxes, scores, labels, most_iou)
+        return found.select(kept[: self.description.max_objects])
 
 
 def is_onnx(model: StrPath | None) -> bool:
