@@ -24,7 +24,10 @@ from mmrsdet.annotations.voc import VOC
 from mmrsdet.annotations.yolo import YOLO
 from mmrsdet.ensemble import Ensemble, fuse_results
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.rendering import kinds_in
 from mmrsdet.imagery.sources import source_files
+from mmrsdet.runtime.onnx_model import OnnxDescription
+from mmrsdet.runtime.record import decode
 from mmrsdet.scoring import evaluate
 from mmrsdet.scoring.report import describe
 from mmrsdet.settings.trusted import stored_config
@@ -113,7 +116,23 @@ def read_gis(path):
     GIS(path.parent).read()
 
 
+def read_exported(path):
+    description = decode(path.read_bytes(), OnnxDescription, path)
+    kinds_in(description.dataset_meta.as_dict())
+    stored_config({"meta": description.as_meta(description.seen)}, "a.onnx")
+
+
 PARSERS = {
+    "exported.json": (
+        {
+            "format_version": 1,
+            "dataset_meta": {"classes": ["ship"], "gsd": [0.5, 0.5], "score_thresholds": [0.4]},
+            "settings": {"model": {"type": "A", "scale": {"tuple": [1, 2]}}},
+            "seen": {"format_version": 1, "training_pictures": [], "training_images": ["a"]},
+            **{"tile": [64, 64], "scale": 1, "resize": [1, 1], "views": 1, "max_objects": 9},
+        },
+        read_exported,
+    ),
     "ground truth/001.txt": (
         "(1,2),(30,40),2\n( 5,6),(70,80),10\n",
         lambda p: NWPU(p.parents[1]).read(),

@@ -15,7 +15,7 @@ REGISTRY = tuple(
 ABOVE_OPS = (*OPENMMLAB, *REGISTRY, "mmrsdet.compat", "mmrsdet.cli")
 FORBIDDEN = {
     **dict.fromkeys(
-        ("annotations", "geometry", "imagery", "scoring", "ensemble", "scenes"),
+        ("annotations", "geometry", "imagery", "scoring", "ensemble", "scenes", "runtime"),
         (*ABOVE_OPS, "torch", "torchvision", "mmrsdet.ops"),
     ),
     "ops": ABOVE_OPS,
@@ -25,6 +25,7 @@ FORBIDDEN = {
         ("models", "datasets", "metrics"), ("mmrsdet.engine", "mmrsdet.plugin", "mmrsdet.cli")
     ),
     "engine": ("mmrsdet.sweeps", "mmrsdet.cli"),
+    "exporting": ("mmrsdet.sweeps", "mmrsdet.cli"),
     "automatic": ("mmrsdet.cli",),
     "sweeps": ("mmrsdet.cli",),
 }

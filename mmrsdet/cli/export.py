@@ -50,6 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.engine.config import config_files, read_config, set_data_root
     from mmrsdet.engine.loading import trained_detector
     from mmrsdet.engine.model_files import config_of, find_checkpoint
+    from mmrsdet.settings.box_kind import fit_box_kind
 
     checkpoint = find_checkpoint(arguments.model)
     if checkpoint != arguments.model:
@@ -58,6 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     config = read_config(source, parse_settings(arguments.cfg_options))
     if arguments.data_root:
         set_data_root(config, arguments.data_root)
+    fit_box_kind(config)
     refuse_overwriting(outputs, [checkpoint, *config_files(config)])
     detector = trained_detector(config, checkpoint)
     if is_onnx(arguments.out):

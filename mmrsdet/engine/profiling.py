@@ -26,6 +26,7 @@ from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.imagery.rendering import Rendering, kinds_in
 from mmrsdet.models.fast.precision import LowPrecision, has_bfloat16
+from mmrsdet.runtime.onnx_model import is_onnx
 from mmrsdet.tables import Table
 
 SIDES = range(32, 4097)
@@ -58,6 +59,8 @@ def profile(
         raise InputError(f"a side of the image must be {SIDES[0]} to {SIDES[-1]} pixels")
     if runs < 1:
         raise InputError(f"cannot time {runs} runs; give 1 or more")
+    if is_onnx(checkpoint):
+        raise InputError(f"{checkpoint} does not run on torch; profile the model that it came from")
     chosen, config = choose_device(device), read_config(config)
     model = _untrained(config) if checkpoint is None else trained_detector(config, checkpoint)
     batch = _noise(model, *size)

@@ -9,7 +9,8 @@ import yaml
 import mmrsdet
 from mmrsdet.exporting.terms import KNOWN, Terms
 from mmrsdet.imagery.rendering import kinds_in
-from mmrsdet.settings.tree import datasets_of, sections, type_name
+from mmrsdet.settings.box_kind import is_oriented
+from mmrsdet.settings.tree import datasets_of, type_name
 from mmrsdet.tables import Table, as_markdown_text
 
 _FIGURES = ("mAP", "AP50", "AP75")
@@ -71,7 +72,6 @@ def model_card(
     licenses = {each.license if each else "unknown" for each in known}
     backbone = detector.cfg.model.get("backbone", {})
     network = backbone.get("name") or f"{type_name(backbone)}{backbone.get('depth', '')}"
-    oriented = any("Oriented" in type_name(part) for part in sections(detector.cfg.model))
     header: dict[str, Any] = {
         "library_name": "mmrsdet",
         "pipeline_tag": "object-detection",
@@ -85,7 +85,7 @@ def model_card(
     return _CARD.format(
         header=yaml.safe_dump(header, sort_keys=False),
         title=as_markdown_text(title),
-        kind="oriented" if oriented else "upright",
+        kind="oriented" if is_oriented(detector.cfg.model) else "upright",
         count="one class" if len(classes) == 1 else f"{len(classes):,} classes",
         version=mmrsdet.__version__,
         scores=_scores(measured, detector.dataset_meta),

@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmrsdet.models.oriented.heads import OrientedBBoxHead
 from mmrsdet.models.proposals import footprints
 from mmrsdet.ops.suppression import nms, nms_by_group
 
@@ -99,7 +100,7 @@ def stages_of(detector: Any) -> list[tuple[Any, Any]]:
 
 
 def is_oriented(detector: Any) -> bool:
-    return bool(stages_of(detector)[-1][1].bbox_coder.encode_size == 5)
+    return isinstance(stages_of(detector)[-1][1], OrientedBBoxHead)
 
 
 def final_settings(detector: Any) -> Any:

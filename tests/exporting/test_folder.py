@@ -1,7 +1,7 @@
 import json
 import shutil
 
-import huggingface_hub
+import huggingface_hub.constants
 import pytest
 import safetensors.torch
 import torch
@@ -116,7 +116,7 @@ def test_fine_tuning_starts_from_its_weights_and_remembers_its_pictures(on_hub, 
 )
 def test_a_changed_description_runs_nothing(folder, change, message, tmp_path):
     shutil.copy(folder / "model.safetensors", tmp_path)
-    with pytest.raises(InputError, match="needs the config.json"):
+    with pytest.raises(InputError, match="that was exported beside it"):
         config_of(find_checkpoint(tmp_path))
     change(record := json.loads((folder / "config.json").read_bytes()))
     (tmp_path / "config.json").write_text(json.dumps(record))

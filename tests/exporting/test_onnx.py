@@ -26,8 +26,8 @@ from mmrsdet.exporting.onnx_file import write_onnx  # noqa: E402
 FIVE_BANDS = kinds_as_meta((ImageKind("uint8", 5, (1, 2, 3, 4, 5)),))
 NETWORKS = {
     "fpn_small_nwpu": ({"model.data_preprocessor.bgr_to_rgb": False}, FIVE_BANDS),
-    "fpn-mlff-igiou_r50_nwpu": ({}, {}),
-    "cascade-mlff-igiou_convnext_dior": ({"model.test_cfg.views": 3}, {}),
+    "oriented-rcnn-mlff-igiou_small_hrsc": ({"model.test_cfg.views": 2}, {}),
+    "cascade-mlff-igiou_convnext_dior": ({"model.test_cfg.views": 1}, {}),
 }
 
 
