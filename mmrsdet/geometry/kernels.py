@@ -37,6 +37,7 @@ def search_tree(
     xywh: Floats,
     needs: Floats,
     group: Indices,
+    skip: NDArray[np.bool_],
     first: int,
     enough: int,
     found: Indices,
@@ -47,31 +48,38 @@ def search_tree(
     search for, and the number of pairs.
     """
     leaves, count = len(tree) // 2, 0
-    stack = np.empty(256, np.intp)
+    # Nodes whose descendants wait for a look, and how many levels they stand above the boxes.
+    stack, heights = np.empty(512, np.intp), np.empty(512, np.intp)
     for row in range(first, len(xywh)):
         if count >= enough:
             return row, count
+        if skip[row]:
+            continue
         # Start from the few nodes that together cover exactly this group.
-        low, high, waiting = leaves + starts[group[row]], leaves + starts[group[row] + 1], 0
+        low, high = leaves + starts[group[row]], leaves + starts[group[row] + 1]
+        waiting = height = 0
         while low < high:
-            stack[waiting] = low
+            stack[waiting], heights[waiting] = low, height
             waiting += low & 1
-            stack[waiting] = high - 1
+            stack[waiting], heights[waiting] = high - 1, height
             waiting += high & 1
-            low, high = (low + 1) >> 1, high >> 1
+            low, high, height = (low + 1) >> 1, high >> 1, height + 1
         x1, y1, x2, y2, need = _entry(xywh, needs, row)
         while waiting:
             waiting -= 1
-            node = stack[waiting]
-            across = min(x2, tree[node, 2]) - max(x1, tree[node, 0])
-            down = min(y2, tree[node, 3]) - max(y1, tree[node, 1])
-            if min(across, down, across * down - max(need, tree[node, 4])) >= 0:
-                if node < leaves:
-                    stack[waiting], stack[waiting + 1] = 2 * node, 2 * node + 1
-                    waiting += 2
+            # Eight neighbours, tested with no branch, cost less than three choices between two.
+            step = min(heights[waiting], 3)
+            start, height = stack[waiting] << step, heights[waiting] - step
+            for node in range(start, start + (1 << step)):
+                across = min(x2, tree[node, 2]) - max(x1, tree[node, 0])
+                down = min(y2, tree[node, 3]) - max(y1, tree[node, 1])
+                meets = min(across, down, across * down - max(need, tree[node, 4])) >= 0
+                if height:
+                    stack[waiting], heights[waiting] = node, height
+                    waiting += meets
                 else:
                     found[0, count], found[1, count] = row, node - leaves
-                    count += 1
+                    count += meets
     return len(xywh), count
 
 

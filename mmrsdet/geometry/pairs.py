@@ -16,6 +16,8 @@ Pairs = tuple[NDArray[np.intp], NDArray[np.intp]]
 _PAIRS_A_BATCH = 1 << 15
 # In a smaller group, sorting by place costs more than it saves.
 _WORTH_SORTING = 128
+# Slices are so wide that this many boxes in a row cover about a square.
+_SIDE_BY_SIDE = 16
 # So that rounding loses no pair.
 _SLACK = 1 - 1e-6
 
@@ -25,6 +27,7 @@ def candidate_pairs(
     b: Shapes,
     groups: tuple[Rows, Rows] | None = None,
     min_shares: tuple[float | Floats, float | Floats] = (0, 0),
+    skip: NDArray[np.bool_] | None = None,
 ) -> Iterator[Pairs]:
     """Rows of `a` and of `b` that may overlap: every pair that does, and a few that do not.
 
@@ -36,6 +39,7 @@ def candidate_pairs(
             number pair up.
         min_shares: Leave out pairs that share less than this part of the one's or the other's
             area. An IoU of t or more needs (t, t).
+        skip: The rows of `a` to pass over. The caller may mark more between batches.
     """
     from mmrsdet.geometry import kernels
 
@@ -52,10 +56,11 @@ def candidate_pairs(
     needs_a, needs_b = a.area * (min_shares[0] * _SLACK), b.area * (min_shares[1] * _SLACK)
     tree = kernels.build_tree(bounds_b.take(order, axis=0), needs_b[order])
     bounds_a, done = np.ascontiguousarray(a.xywh), 0
+    skip = np.zeros(len(a), bool) if skip is None else skip
     while done < len(a):
         found = np.empty((2, _PAIRS_A_BATCH + sizes.max()), np.intp)
         done, count = kernels.search_tree(
-            tree, starts, bounds_a, needs_a, group_a, done, _PAIRS_A_BATCH, found
+            tree, starts, bounds_a, needs_a, group_a, skip, done, _PAIRS_A_BATCH, found
         )
         if count:
             yield found[0, :count], order[found[1, :count]]
@@ -87,9 +92,17 @@ def _packing_order(
     # A large box among small ones would widen every node above it.
     scale = np.frexp(np.maximum(width, height))[1].clip(0, 31) // 2
     cell = group[rows] * 16 + scale
-    across = np.lexsort((x, cell))
+    across = _order_within(cell, x)
     _, first, count = np.unique(cell[across], return_index=True, return_counts=True)
-    first, slice_size = first.repeat(count), np.sqrt(count).astype(np.intp).repeat(count)
+    first, slice_size = (
+        first.repeat(count),
+        np.sqrt(_SIDE_BY_SIDE * count).astype(np.intp).repeat(count),
+    )
     slices = first + (np.arange(len(rows)) - first) // slice_size
-    order[in_large] = rows[across[np.lexsort((y[across], slices))]]
+    order[in_large] = rows[across[_order_within(slices, y[across])]]
     return order
+
+
+def _order_within(part: NDArray[np.intp], place: Floats) -> NDArray[np.intp]:
+    """By part, and roughly by place. One key sorts several times as fast as two."""
+    return np.argsort(part + place / (abs(place).max() or 1) / 4)
