@@ -4,6 +4,10 @@
 
 Every triple of the results is fitted on a random half of the images and scored on the other half,
 for several such splits. No detector may have been trained on these images.
+
+Three columns show where the gains come from. "Mean score" is our clusters with no fit: boxes
+averaged by score, and scores averaged with an absent model's as 0. The two that speak of offsets
+give WBF's boxes the mean of the models' fitted offsets, and take those from the calibrated rule.
 """
 
 import argparse
@@ -11,6 +15,7 @@ import os
 from itertools import combinations
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from ensemble_peer import wbf
 
@@ -18,9 +23,21 @@ from mmrsdet.annotations.arrays import Detections, Truth
 from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.annotations.select import select_images
 from mmrsdet.ensemble import Ensemble, fit_ensemble
-from mmrsdet.scoring import evaluate
+from mmrsdet.ensemble.clusters import IOU_THRESHOLD, find_clusters
+from mmrsdet.ensemble.offsets import Offset, moved
+from mmrsdet.scoring.scores import score
 
-METHODS = ["best single", "WBF", "equal weights", "paper fit", "calibrated fit", "auto"]
+METHODS = [
+    "best single",
+    "equal weights",
+    "paper fit",
+    "mean score",
+    "WBF",
+    "WBF, offsets removed",
+    "calibrated, offsets left in",
+    "calibrated fit",
+    "auto",
+]
 
 
 def on_images(detections: Detections, images: np.ndarray) -> Detections:
@@ -30,10 +47,16 @@ def on_images(detections: Detections, images: np.ndarray) -> Detections:
     return Detections(image, kept.label, kept.xywh, kept.score)
 
 
+def without_mean_offset(fused: Detections, offsets: list[Offset]) -> Detections:
+    mean = np.mean([msgspec.structs.astuple(offset) for offset in offsets], axis=0, keepdims=True)
+    return fused.with_shapes(moved(fused.shapes, mean[:, :2], mean[:, 2:]))
+
+
 def compare(truth: Truth, members: dict[str, Detections], splits: int) -> np.ndarray:
     """[split, method, mAP or AP50], in percent."""
     peer = wbf(list(members.values()))
     equal = Ensemble.from_weights(dict.fromkeys(members, 1)).fuse(members)
+    clusters = find_clusters(members, IOU_THRESHOLD)
     table = []
     for seed in range(splits):
         shuffled = np.random.default_rng(seed).permutation(len(truth.image_ids))
@@ -41,13 +64,17 @@ def compare(truth: Truth, members: dict[str, Detections], splits: int) -> np.nda
         fit = fit_ensemble(
             select_images(truth, seen), {name: on_images(d, seen) for name, d in members.items()}
         )
-        fitted = [
-            fit.candidates[name].fuse(members) for name in ("paper", "calibrated", fit.method)
+        paper, calibrated = (fit.candidates[name].rule for name in ("paper", "calibrated"))
+        fused = [
+            *(equal, paper.fuse(clusters), clusters.consensus(), peer),
+            without_mean_offset(peer, [calibrated.offsets.get(name, Offset()) for name in members]),
+            msgspec.structs.replace(calibrated, offsets={}).fuse(clusters),
+            *(rule.fuse(clusters) for rule in (calibrated, fit.ensemble.rule)),
         ]
         held_out = select_images(truth, unseen)
         scores = []
-        for detections in [*members.values(), peer, equal, *fitted]:
-            metrics = evaluate(held_out, on_images(detections, unseen), giou=False).metrics
+        for detections in [*members.values(), *fused]:
+            metrics = score(held_out, on_images(detections, unseen), giou=False).metrics
             scores.append((100 * metrics["iou/mAP"], 100 * metrics["iou/AP50"]))
         table.append([max(scores[: len(members)]), *scores[len(members) :]])
     return np.array(table)
@@ -68,12 +95,14 @@ def report(truth: Truth, runs: dict[str, Detections], splits: int) -> None:
     trials = np.concatenate(tables)
     print_row("mean", trials)
     print()
-    for rival in ("WBF", "best single"):
+    for rival in ("WBF", "WBF, offsets removed", "best single"):
         gain = trials[:, -1] - trials[:, METHODS.index(rival)]
         print(
             f"auto against {rival}: {gain[:, 0].mean():+.2f} mAP and {gain[:, 1].mean():+.2f} AP50 "
             f"on average; {gain[:, 0].min():+.2f} mAP in the worst of {len(trials)} trials"
         )
+    gain = (trials[:, -1] - trials[:, METHODS.index("WBF")])[::splits].mean(axis=0)
+    print(f"auto against WBF on the first split alone: {gain[0]:+.2f} mAP and {gain[1]:+.2f} AP50")
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,14 +21,18 @@ MAX_NEIGHBOURS = 10_000
 
 @dataclass(frozen=True)
 class Clusters:
-    """One row a cluster. `members[c, m]` is the row in `boxes` of model `names[m]`, or `ABSENT`."""
+    """One row a cluster, sorted by image and class.
+
+    `members[c, m]` is the row in `boxes` of model `names[m]`, or `ABSENT`.
+    """
 
     names: list[str]
     image: NDArray[np.int32]
     label: NDArray[np.int32]
     members: NDArray[np.int32]
-    # Every model's detections.
+    # Every model's detections, and the model of each.
     boxes: Detections
+    owner: Rows
 
     def __len__(self) -> int:
         return len(self.members)
@@ -37,34 +42,30 @@ class Clusters:
             self, image=self.image[rows], label=self.label[rows], members=self.members[rows]
         )
 
-    @property
+    @cached_property
     def present(self) -> NDArray[np.bool_]:
         return self.members != ABSENT
 
-    @property
+    @cached_property
     def scores(self) -> Floats:
         """Each model's score in each cluster; 0 where it is absent."""
-        return np.where(self.present, self.boxes.score[self.members], 0.0)
+        return np.append(self.boxes.score, 0.0).take(self.members)
 
     @property
     def agreement(self) -> Floats:
         """The mean IoU of each model's box with the other models', the absent ones counting 0."""
-        models, present = len(self.names), self.present
-        both = present[:, :, None] & present[:, None] & np.tri(models, k=-1, dtype=bool)
-        cluster, a, b = np.nonzero(both)
-        shares = np.zeros(both.shape)
-        shares[cluster, a, b] = shares[cluster, b, a] = _overlaps(
-            self.boxes.shapes, self.members[cluster, a], self.members[cluster, b]
-        ) / max(models - 1, 1)
-        return shares.sum(axis=2)
+        a, b = _fellows(self.members)
+        shares = _overlaps(self.boxes.shapes, a, b) / max(len(self.names) - 1, 1)
+        sums = np.bincount(np.append(a, b), np.append(shares, shares), len(self.boxes) + 1)
+        return sums.take(self.members)
 
     def average(self, weights: Mapping[str, float], score_power: float = 0.0) -> Detections:
         """Each cluster's mean box and score, a member counting `weight * score**score_power`."""
         in_order = np.array([weights[name] for name in self.names], float)
-        cluster, model = np.nonzero(self.present)
-        rows = self.members[cluster, model]
+        cells = np.flatnonzero(self.present)
+        cluster, rows = cells // len(self.names), self.members.take(cells).astype(np.intp)
         scores = self.boxes.score[rows]
-        votes = (in_order / in_order.max())[model] * scores**score_power
+        votes = (in_order / in_order.max())[self.owner[rows]] * scores**score_power
         score = weighted_mean(scores[:, None], cluster, votes)[:, 0]
         shapes = self.boxes.shapes[rows].mean(cluster, votes)
         return Detections.of(shapes, score, self.label, self.image)
@@ -88,25 +89,26 @@ def find_clusters(detections: Mapping[str, Detections], iou_threshold: float) ->
     owner = np.arange(len(names)).repeat([len(detections[name]) for name in names])
     _refuse_bad_numbers(boxes, owner, names)
     ranked, group = _rank(boxes)
-    shapes, owner = boxes.shapes[ranked], owner[ranked]
+    shapes, model = boxes.shapes[ranked], owner[ranked]
 
     # Until the end, a box goes by its rank. Each starts as the seed of a cluster of its own.
     members = np.full((len(boxes), len(names)), ABSENT, np.int32)
-    members[np.arange(len(boxes)), owner] = np.arange(len(boxes))
+    members[np.arange(len(boxes)), model] = np.arange(len(boxes))
     taken = np.zeros(len(boxes), bool)
-    for seeds, others in candidate_pairs(shapes, shapes, (group, group), (iou_threshold,) * 2):
-        if np.bincount(seeds - seeds[0]).max() > MAX_NEIGHBOURS:
+    shares = iou_threshold, iou_threshold
+    for seeds, others in candidate_pairs(shapes, shapes, (group, group), shares, skip=taken):
+        if (seeds[MAX_NEIGHBOURS:] == seeds[:-MAX_NEIGHBOURS]).any():
             raise InputError(
                 f"over {MAX_NEIGHBOURS:,} boxes of one class lie on top of each other. "
                 "Apply NMS to each model's boxes before fusing them."
             )
-        free = (others > seeds) & (owner[others] != owner[seeds]) & ~taken[seeds] & ~taken[others]
-        seeds, others = seeds[free], others[free]
+        seeds, others = _free_pairs(seeds, others, model, taken)
         overlaps = _overlaps(shapes, seeds, others)
-        _take_closest(seeds, others, overlaps, iou_threshold, owner, members, taken)
-    members, rows = members[~taken], ranked[~taken]
-    members = np.where(members == ABSENT, ABSENT, ranked[members]).astype(np.int32)
-    return Clusters(names, boxes.image[rows], boxes.label[rows], members, boxes)
+        _take_closest(seeds, others, overlaps, iou_threshold, model, members, taken)
+    seeds = np.flatnonzero(~taken)
+    rows = ranked[seeds]
+    members = np.append(ranked, ABSENT).astype(np.int32).take(members.take(seeds, axis=0))
+    return Clusters(names, boxes.image[rows], boxes.label[rows], members, boxes, owner)
 
 
 def check_iou_threshold(threshold: float) -> None:
@@ -149,7 +151,37 @@ def _rank(boxes: Detections) -> tuple[Rows, Rows]:
 def _overlaps(shapes: Shapes, rows: Rows, other_rows: Rows) -> Floats:
     """IoU, in which a box and its copy give exactly 1, even if they have no area."""
     a, b = shapes[rows], shapes[other_rows]
-    return np.where((a.numbers == b.numbers).all(axis=1), 1.0, np.minimum(a.iou(b), 1.0))
+    overlaps = np.minimum(a.iou(b), 1.0)
+    alike = np.flatnonzero(a.numbers[:, 0] == b.numbers[:, 0])
+    if len(alike):
+        overlaps[alike[(a.numbers[alike] == b.numbers[alike]).all(axis=1)]] = 1
+    return overlaps
+
+
+@kernel()
+def _fellows(members: NDArray[np.int32]) -> tuple[Rows, Rows]:
+    """The rows of every two members of a cluster, the later model's first."""
+    models = members.shape[1]
+    pairs, count = np.empty((2, len(members) * models * (models - 1) // 2), np.intp), 0
+    for cluster in range(len(members)):
+        for a in range(models):
+            for b in range(a):
+                pairs[0, count], pairs[1, count] = members[cluster, a], members[cluster, b]
+                count += min(members[cluster, a], members[cluster, b]) != ABSENT
+    return pairs[0, :count], pairs[1, :count]
+
+
+@kernel()
+def _free_pairs(
+    seeds: NDArray[np.intp], others: NDArray[np.intp], owner: Rows, taken: NDArray[np.bool_]
+) -> tuple[Rows, Rows]:
+    """The pairs in which a free box could take a weaker, free box of another model."""
+    pairs, count = np.empty((2, len(seeds)), np.intp), 0
+    for n in range(len(seeds)):
+        seed, other = seeds[n], others[n]
+        pairs[0, count], pairs[1, count] = seed, other
+        count += (other > seed) & (owner[other] != owner[seed]) & ~(taken[seed] | taken[other])
+    return pairs[0, :count], pairs[1, :count]
 
 
 @kernel()

@@ -14,8 +14,8 @@ from mmrsdet.ensemble.weighted_mean import LONE_THRESHOLD, PaperRule
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, read_limited, write_atomically
 
-# Version 1 knew the images of its fit only by id and name.
-FORMAT_VERSION = 2
+# Version 1 knew the images of its fit only by id and name. Version 2 had no offsets or context.
+FORMAT_VERSION = 3
 # Half a million images.
 MAX_MIB = 256
 

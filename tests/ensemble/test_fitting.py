@@ -63,7 +63,8 @@ def test_an_object_is_found_once_and_crowds_teach_nothing():
     )
     a = detections([1, 0, 10, 10, 0.9], [0, 0, 10, 10, 0.8], [110, 0, 10, 10, 0.7])
     examples = make_examples(find_clusters({"a": a, "b": detections()}, 0.5), truth)
-    assert examples.hit.tolist() == [True, False]
+    assert examples.hit.tolist() == [True, False, False]
+    assert examples.false.tolist() == [False, True, False]
     assert examples[examples.hit].true_shapes.xywh.tolist() == [[0, 0, 10, 10]]
 
 

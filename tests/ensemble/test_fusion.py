@@ -154,10 +154,39 @@ def test_format_version_1_keeps_its_meaning(tmp_path, encoding):
     np.testing.assert_allclose(rows(Ensemble.load(tmp_path / "old.json").fuse(models)), expected)
 
 
+VERSION_3 = (
+    VERSION_1.replace('"format_version": 1', '"format_version": 3')
+    .replace('"bias": -2.0,', '"bias": -2.0, "company": 3.0, "odd_size": -1.0,')
+    .replace('"score_power"', '"offsets": {"b": {"x": 2, "y": -1, "scale": 0.5}}, "score_power"')
+)
+
+
+def test_format_version_3_keeps_its_meaning(tmp_path):
+    (tmp_path / "ensemble.json").write_text(VERSION_3)
+    both = detections([0, 0, 16, 16, 1.0], [100, 0, 8, 8, 1.0])
+    fused = Ensemble.load(tmp_path / "ensemble.json").fuse(dict(a=both, b=both))
+    # b's first box becomes [6, 3, 8, 8]. Each cluster has one sure companion, of twice or half
+    # its side.
+    found = 1 / (1 + np.exp(-(1 + 3 / 2 - np.log(2) / 2)))
+    np.testing.assert_allclose(rows(fused)[0], [0, 0, 4.5, 2.25, 10, 10, found], atol=1e-6)
+
+
+def test_an_image_is_fused_alike_alone_and_among_others(tmp_path):
+    truth = random_truth(4)
+    (tmp_path / "ensemble.json").write_text(VERSION_3)
+    ensemble = Ensemble.load(tmp_path / "ensemble.json")
+    models = dict(zip("ab", three_models(truth).values(), strict=False))
+    together = ensemble.fuse(models)
+    alone = ensemble.fuse({name: boxes.select(boxes.image == 2) for name, boxes in models.items()})
+    np.testing.assert_allclose(rows(alone), rows(together.select(together.image == 2)))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (VERSION_1.replace('"format_version": 1', '"format_version": 3'), "Upgrade"),
+        (VERSION_3.replace('"scale": 0.5', '"scale": 0'), "scale between"),
+        (VERSION_3.replace('{"b": {"x"', '{"c": {"x"'), "has no weight"),
+        (VERSION_1.replace('"format_version": 1', '"format_version": 4'), "Upgrade"),
         (VERSION_1.replace("0.25", "-1"), "weight of 'a'"),
         (VERSION_1.replace("-2.0", "NaN"), "not an ensemble file"),
         (VERSION_1.replace('"a": 0.25', '"c": 0.25'), "same models"),
