@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 
 # Each of eight cuts can add half as many corners again, if only through rounding.
 _MOST_CORNERS = 128
+# These allocate nothing, and counting references to the swapped arrays would take half of the time.
+_inner_kernel = kernel(nogil=True, error_model="numpy", _nrt=False, forceinline=True)
 
 
 @kernel(nogil=True, error_model="numpy")
@@ -38,7 +40,7 @@ def _turn(points: Floats, first: int, second: int, third: int) -> float:
     )
 
 
-@kernel(nogil=True, error_model="numpy")
+@_inner_kernel
 def _area_inside(
     own: Floats,
     other: Floats,
@@ -74,7 +76,7 @@ def _area_inside(
     return sign * twice / 2
 
 
-@kernel(nogil=True, error_model="numpy")
+@_inner_kernel
 def _cut(
     points: Floats, count: int, x: float, y: float, across: float, down: float, kept: Floats
 ) -> int:
