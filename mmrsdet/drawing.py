@@ -55,7 +55,10 @@ def draw_boxes(
             pen.line(points[[0, 1, 2, 3, 0, 1]].ravel().tolist(), colour, width, joint="curve")
     if captions is not None:
         font = ImageFont.load_default(max(10, max(canvas.size) // 70))
-        for (x1, y1, _, _), colour, caption in zip(corners, colours, captions, strict=True):
+        # At the highest corner, which for an upright box is the top left.
+        outlines = shapes.outlines
+        anchors = outlines[np.arange(len(shapes)), outlines[..., 1].argmin(axis=1)].tolist()
+        for (x1, y1), colour, caption in zip(anchors, colours, captions, strict=True):
             _, _, across, down = pen.textbbox((0, 0), caption, font)
             x = max(0, min(x1 - width, canvas.width - across - 2))
             y = max(0, y1 - width - down - 1)
