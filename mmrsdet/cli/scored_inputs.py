@@ -102,23 +102,25 @@ def _read_layers(arguments: argparse.Namespace, results: dict[str, Path]) -> Inp
 
 
 def _read_dataset(arguments: argparse.Namespace, results: dict[str, Path]) -> Inputs:
-    from mmrsdet.annotations.coco import read_results
+    from mmrsdet.annotations.coco import read_result_columns, read_results
     from mmrsdet.annotations.findings import summarise
-    from mmrsdet.annotations.formats import open_source
+    from mmrsdet.annotations.formats import read_for_scoring
     from mmrsdet.imagery.identity import identify
 
     split = arguments.split or "test"
     options = {"protocol": arguments.protocol, "class_field": arguments.class_field}
     options["hold_out_val"] = split == "val"
-    source = open_source(arguments.truth, **{k: value for k, value in options.items() if value})
-    reading = source.read(split)
+    options = {name: value for name, value in options.items() if value}
+    columns = {name: read_result_columns(path) for name, path in results.items()}
+    oriented = any(each.oriented is not None for each in columns.values())
+    source, reading = read_for_scoring(arguments.truth, split, oriented, **options)
     truth = reading.truth
     for paragraph in summarise(reading.findings, examples=3):
         print(paragraph, file=sys.stderr)
     try:
         models = {
-            name: read_results(path, truth, skip_unknown_images=arguments.skip_unknown_images)
-            for name, path in results.items()
+            name: read_results(each, truth, skip_unknown_images=arguments.skip_unknown_images)
+            for name, each in columns.items()
         }
     except InputError as error:
         raise InputError(f"{error} (The truth is the split {truth.split}; see --split.)") from None

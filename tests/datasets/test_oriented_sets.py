@@ -1,5 +1,6 @@
 """DOTA, HRSC2016 and SSDD in the layouts of their downloads."""
 
+import json
 import shutil
 import zipfile
 
@@ -63,6 +64,16 @@ def test_the_test_images_of_dota_are_never_background(dota):
     for root in (dota, dota / "test"):
         truth = DOTADataset(root, "test").truth
         assert (truth.image_ids, len(truth.classes), len(truth.oriented)) == (["P0006"], 15, 0)
+
+
+def test_evaluate_scores_oriented_results_against_oriented_labels(dota, tmp_path):
+    # The upright box around the ship, which covers twice its area.
+    results = write(tmp_path / "found/Task1_ship.txt", "P0003 0.9 20 10 70 10 70 50 20 50").parent
+    command = ["evaluate", str(dota), str(results), "--out", str(out := tmp_path / "a.json")]
+    main([*command, "--split", "val"])
+    assert json.loads(out.read_text())["metrics"]["iou/AP75"] == 0
+    with pytest.raises(SystemExit, match="come without labels"):
+        main(command)
 
 
 def test_unlabelled_images_give_task1_files(trained, scenes, tmp_path, capsys):
