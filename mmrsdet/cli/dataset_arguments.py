@@ -52,17 +52,21 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="nwpu: the outlines for --oriented (default: instance_masks_coco.json)",
     )
-    parser.add_argument(
-        "--dota-version",
-        dest="version",
-        choices=("1.0", "1.5", "2.0"),
-        help="dota: whose labels to read (default: the earliest in the root)",
-    )
+    add_version_argument(parser)
     parser.add_argument(
         "--annotations",
         nargs="+",
         metavar="[PART=]FILE",
         help="coco: the JSON in the root, as one file or as train=FILE val=FILE test=FILE",
+    )
+
+
+def add_version_argument(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument(
+        "--dota-version",
+        dest="version",
+        choices=("1.0", "1.5", "2.0"),
+        help="dota: whose labels to read (default: the earliest in the folder)",
     )
 
 

@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
-from mmrsdet.cli.dataset_arguments import add_oriented_argument
+from mmrsdet.cli.dataset_arguments import add_oriented_argument, add_version_argument
 from mmrsdet.cli.process import forbid_tf32, import_plugin
 from mmrsdet.errors import InputError
 
@@ -37,6 +37,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
         "--class-field", metavar="NAME", help="of GIS labels: the field that names the class"
     )
     add_oriented_argument(parser)
+    add_version_argument(parser)
     parser.add_argument("--device", help="default: cuda where there is one, else cpu")
     parser.add_argument("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
@@ -65,6 +66,7 @@ def dataset_options(arguments: argparse.Namespace) -> dict[str, object]:
     given = {
         "bands": "all" if arguments.bands == ["all"] else whole_numbers(arguments.bands, "--bands"),
         "class_field": arguments.class_field,
+        "version": arguments.version,
     }
     kind = {} if arguments.oriented is None else {"oriented": arguments.oriented}
     return {name: value for name, value in given.items() if value} | kind

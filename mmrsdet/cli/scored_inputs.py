@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mmrsdet.annotations.folders import start_of
 from mmrsdet.annotations.splits import PROTOCOLS
+from mmrsdet.cli.dataset_arguments import add_version_argument
 from mmrsdet.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def add_truth_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--split", help="of a dataset (default: test)")
     group.add_argument("--protocol", choices=PROTOCOLS, help="of a dataset with no split")
     group.add_argument("--class-field", metavar="NAME", help="of GIS labels (default: class)")
+    add_version_argument(group)
     group.add_argument(
         "--within",
         nargs="+",
@@ -55,7 +57,7 @@ def read_inputs(arguments: argparse.Namespace, results: dict[str, Path]) -> Inpu
             raise InputError(f"{path} does not exist; check its name")
     layers = list(filter(_is_layer, paths))
     if len(layers) == len(paths):
-        _refuse_options(arguments, "layers", "split", "protocol", "max_dets", "images")
+        _refuse_options(arguments, "layers", "split", "protocol", "max_dets", "images", "version")
         return _read_layers(arguments, results)
     if layers:
         other = next(path for path in paths if path not in layers)
@@ -67,7 +69,8 @@ def read_inputs(arguments: argparse.Namespace, results: dict[str, Path]) -> Inpu
         _refuse_options(arguments, "a dataset's folder", "within")
         inputs = _read_dataset(arguments, results)
     else:
-        _refuse_options(arguments, "this truth", "split", "protocol", "class_field", "within")
+        of_others = ("split", "protocol", "class_field", "version", "within")
+        _refuse_options(arguments, "this truth", *of_others)
         inputs = Inputs(*_read_while_numba_starts(arguments, results), files_in(arguments.truth))
     inputs.files.extend(file for path in results.values() for file in files_in(path))
     if arguments.images:
@@ -85,7 +88,8 @@ def _is_layer(path: Path) -> bool:
 def _refuse_options(arguments: argparse.Namespace, truth: str, *names: str) -> None:
     for name in names:
         if getattr(arguments, name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} has no effect on {truth}; leave it out")
+            option = "dota-version" if name == "version" else name.replace("_", "-")
+            raise InputError(f"--{option} has no effect on {truth}; leave it out")
 
 
 def _read_layers(arguments: argparse.Namespace, results: dict[str, Path]) -> Inputs:
@@ -109,7 +113,7 @@ def _read_dataset(arguments: argparse.Namespace, results: dict[str, Path]) -> In
 
     split = arguments.split or "test"
     options = {"protocol": arguments.protocol, "class_field": arguments.class_field}
-    options["hold_out_val"] = split == "val"
+    options |= {"hold_out_val": split == "val", "version": arguments.version}
     options = {name: value for name, value in options.items() if value}
     columns = {name: read_result_columns(path) for name, path in results.items()}
     oriented = any(each.oriented is not None for each in columns.values())

@@ -17,7 +17,8 @@ class _OrientedSet(TruthDataset):
         self, *args: Any, oriented: bool = True, hold_out_val: bool = True, **kwargs: Any
     ) -> None:
         self.hold_out_val = hold_out_val
-        super().__init__(*args, **kwargs | {"oriented": oriented})
+        kwargs["oriented"] = oriented
+        super().__init__(*args, **kwargs)
 
     def source_options(self) -> dict[str, Any]:
         return super().source_options() | {"hold_out_val": self.hold_out_val}

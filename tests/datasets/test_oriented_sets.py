@@ -67,11 +67,13 @@ def test_the_test_images_of_dota_are_never_background(dota):
 
 
 def test_evaluate_scores_oriented_results_against_oriented_labels(dota, tmp_path):
-    # The upright box around the ship, which covers twice its area.
+    # The upright box around the ship, which has nearly twice its area.
     results = write(tmp_path / "found/Task1_ship.txt", "P0003 0.9 20 10 70 10 70 50 20 50").parent
     command = ["evaluate", str(dota), str(results), "--out", str(out := tmp_path / "a.json")]
-    main([*command, "--split", "val"])
-    assert json.loads(out.read_text())["metrics"]["iou/AP75"] == 0
+    main([*command, "--split", "val", "--dota-version", "1.5"])
+    report = json.loads(out.read_text())
+    assert report["fingerprint"] == DOTADataset(dota, "val", version="1.5").truth.fingerprint
+    assert (report["iou/AP50"], report["iou/AP75"]) == (0.5, 0)
     with pytest.raises(SystemExit, match="come without labels"):
         main(command)
 
