@@ -71,9 +71,6 @@ def run(arguments: argparse.Namespace) -> None:
 def _onnx_outputs(arguments: argparse.Namespace) -> list[Path]:
     if idle := [name for name in _FOR_THE_CARD if getattr(arguments, name)]:
         raise InputError(f"--{idle[0].replace('_', '-')} is for a folder's card; leave it out")
-    from mmrsdet.runtime.onnx_model import require
-
-    require("onnx", "onnxruntime")
     if os.path.isdir(arguments.out):
         raise InputError(f"{arguments.out} is a folder; choose another name")
     return [Path(arguments.out)]
@@ -93,6 +90,9 @@ def _folder_outputs(arguments: argparse.Namespace) -> list[Path]:
 
 
 def _write_onnx(arguments: argparse.Namespace, detector: Any) -> None:
+    from mmrsdet.runtime.onnx_model import require
+
+    require("onnx", "onnxruntime")
     from mmrsdet.exporting.onnx_file import write_onnx
 
     same, compared = write_onnx(detector, arguments.out, arguments.model)

@@ -83,9 +83,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _start_from_a_model(arguments: argparse.Namespace) -> None:
     import_plugin()
-    from mmrsdet.engine.model_files import fine_tuning_config, names_a_model
+    from mmrsdet.engine.model_files import fine_tuning_config, is_model_to_tune
 
-    if not names_a_model(arguments.config):
+    if not is_model_to_tune(arguments.config):
         return
     if not arguments.data_root:
         raise InputError(f"to fine-tune {arguments.config}, give --data-root with your own data")

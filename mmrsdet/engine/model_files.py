@@ -32,6 +32,13 @@ def names_a_model(name: str) -> bool:
     return is_file or os.path.isdir(name) or name.startswith(hub.PREFIX)
 
 
+def is_model_to_tune(name: str) -> bool:
+    """A shipped config's name stays one, even beside a work folder that is named after it."""
+    is_shipped = name in (file.stem for file in Path(mmrsdet.CONFIGS).glob("*/*.py"))
+    is_there = os.path.exists(os.path.expanduser(name)) or name.startswith(hub.PREFIX)
+    return is_there and names_a_model(name) and not is_shipped
+
+
 def find_checkpoint(model: StrPath) -> str:
     """The file of its weights. Of a run's folder, that is its best checkpoint, or else its last."""
     if not os.path.isdir(model := hub.local_file(model)):

@@ -8,7 +8,7 @@ import torch
 
 from mmrsdet.cli import main
 from mmrsdet.engine.inference import load_detector
-from mmrsdet.engine.model_files import config_of, find_checkpoint
+from mmrsdet.engine.model_files import config_of, find_checkpoint, is_model_to_tune
 from mmrsdet.errors import InputError
 from mmrsdet.exporting.card import Measured, model_card
 from mmrsdet.exporting.description import describe
@@ -103,6 +103,12 @@ def test_fine_tuning_starts_from_its_weights_and_remembers_its_pictures(on_hub, 
     name = "roi_head.bbox_head.shared_fcs.0.weight"
     assert torch.equal(before["state_dict"][name], after["state_dict"][name])
     assert set(before["meta"]["training_pictures"]) < set(after["meta"]["training_pictures"])
+
+
+def test_a_work_folder_does_not_hide_the_config_that_it_is_named_after(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fpn_small_nwpu").mkdir()
+    assert is_model_to_tune("./fpn_small_nwpu") and not is_model_to_tune("fpn_small_nwpu")
 
 
 @pytest.mark.parametrize(
