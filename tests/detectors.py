@@ -59,7 +59,8 @@ def narrow_config(name, settings=None):
     for section in sections(config.model):
         section.update(_DEFAULTS.get(section.get("type"), {}) | dict(section))
         if section.get("type") == "TimmBackbone":
-            section.update(dims=(96, 192, 384, 768), depths=(1, 1, 1, 1), drop_path_rate=0)
+            dims = tuple(config.model.neck.in_channels)
+            section.update(dims=dims, depths=(1, 1, 1, 1), drop_path_rate=0)
         if section.get("type") == "ResLayer":
             # Its widths are fixed, and this stage's are a sixteenth of the usual one's.
             section.update(depth=18, stage=1)

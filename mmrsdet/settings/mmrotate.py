@@ -17,10 +17,10 @@ CONVENTIONS: dict[str, dict[str, Any]] = {
     },
     "RoIAlign": {"clockwise": True},
 }
-_DELTAS = {"angle_version": "oc", "edge_swap": False, "proj_xy": False, "target_stds": [1.0] * 5}
+_DELTAS = {"angle_version": "oc", "edge_swap": False, "proj_xy": False}
 # Each of its types: ours, and its own defaults where they differ from ours.
 _PARTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "MidpointOffsetCoder": ("MidpointCoder", {"angle_version": "oc", "target_stds": [1.0] * 6}),
+    "MidpointOffsetCoder": ("MidpointCoder", {"angle_version": "oc"}),
     "DeltaXYWHTRBBoxCoder": ("OrientedDeltaCoder", _DELTAS),
     "DeltaXYWHAOBBoxCoder": ("OrientedDeltaCoder", _DELTAS),
     "RotatedSingleRoIExtractor": ("OrientedRoIExtractor", {}),

@@ -14,17 +14,15 @@ from mmrsdet.models.oriented.boxes import corners_of, regularised
 
 # As in mmdet, one step scales a side by at most 62.5.
 _MOST_LOG_SCALE = math.log(1000 / 16)
-# Corners within so many pixels of an edge of the enclosing box both touch it.
-_TOUCHING = 0.1
+# A box counts as upright if its long side's ends are level to within so many pixels.
+_LEVEL = 0.1
 
 
 class _StandardisingCoder(BaseBBoxCoder):
-    def __init__(
-        self, target_stds: Sequence[float], target_means: Sequence[float] | None = None
-    ) -> None:
+    def __init__(self, target_stds: Sequence[float], target_means: Sequence[float]) -> None:
         super().__init__()
         self.stds = tuple(target_stds)
-        self.means = tuple(target_means or [0.0] * self.encode_size)
+        self.means = tuple(target_means)
 
     def _standardised(self, *parts: Tensor) -> Tensor:
         deltas = torch.cat(parts, -1)
@@ -48,6 +46,11 @@ class MidpointCoder(_StandardisingCoder):
 
     encode_size = 6
 
+    def __init__(
+        self, target_stds: Sequence[float] = (1.0,) * 6, target_means: Sequence[float] = (0.0,) * 6
+    ) -> None:
+        super().__init__(target_stds, target_means)
+
     def encode(self, bboxes: Tensor, gt_bboxes: Tensor) -> Tensor:
         centre, sides = _centre_and_sides(get_box_tensor(bboxes))
         # For an image with no object, mmdet's sampler gives four columns.
@@ -55,8 +58,12 @@ class MidpointCoder(_StandardisingCoder):
         corners = corners_of(F.pad(truths[:, 2:], (2, 0)))
         x, y = corners.unbind(-1)
         reach = corners.amax(1)
-        along_top = x.masked_fill(y > _TOUCHING - reach[:, 1:], -math.inf).amax(1)
-        along_right = y.masked_fill(x < reach[:, :1] - _TOUCHING, -math.inf).amax(1)
+        # An upright box has two corners on each edge. The allowance is for both edges or neither,
+        # as with it on one alone, the two that are chosen can be opposite corners.
+        tilt = truths[:, 2:4].amax(1, keepdim=True) * (2 * truths[:, 4:]).sin().abs() / 2
+        slack = 2 * _LEVEL * (tilt <= _LEVEL)
+        along_top = x.masked_fill(y > slack - reach[:, 1:], -math.inf).amax(1)
+        along_right = y.masked_fill(x < reach[:, :1] - slack, -math.inf).amax(1)
         return self._standardised(
             (truths[:, :2] - centre) / sides,
             torch.log(2 * reach / sides),
@@ -92,6 +99,11 @@ class OrientedDeltaCoder(_StandardisingCoder):
     """
 
     encode_size = 5
+
+    def __init__(
+        self, target_stds: Sequence[float] = (1.0,) * 5, target_means: Sequence[float] = (0.0,) * 5
+    ) -> None:
+        super().__init__(target_stds, target_means)
 
     def encode(self, bboxes: Tensor, gt_bboxes: Tensor) -> Tensor:
         centre, sides, angle = get_box_tensor(bboxes).split([2, 2, 1], -1)

@@ -39,6 +39,15 @@ def test_decoding_undoes_encoding_and_gives_the_regular_form(coder, start):
     torch.testing.assert_close(decoded, regularised(decoded))
 
 
+def test_a_thin_box_keeps_its_shape_at_every_angle_close_to_upright():
+    angles = torch.linspace(-0.02, 0.02, 401) + torch.tensor([[0], [math.pi / 2]])
+    truths = torch.tensor([50.0, 50, 200, 10, 0]).repeat(802, 1)
+    truths[:, 4] = angles.flatten()
+    anchors = to_upright(truths)
+    decoded = MIDPOINTS.decode(anchors, MIDPOINTS.encode(anchors, truths))
+    assert oriented_iou(decoded, truths, aligned=True).min() > 0.98
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
 def test_any_deltas_give_finite_boxes_in_float32(dtype):
     deltas = torch.cartesian_prod(*[torch.tensor([-6e4, 0, 6e4], dtype=dtype)] * 6)
