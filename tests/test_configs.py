@@ -35,3 +35,14 @@ def test_an_arm_differs_from_its_baseline_only_as_its_name_says(path):
 def test_the_recipes_second_cycle_starts_where_the_first_ends():
     first, second = (read_config(f"cascade-mlff-igiou{n}_convnext_nwpu") for n in ("", "-refined"))
     assert Path(second.load_from) == final_checkpoint(first) and second.model == first.model
+
+
+@pytest.mark.parametrize("tier", ["small_hrsc", "r50_hrsc", "r50_dior", "r50_dota"])
+def test_an_oriented_arm_differs_from_its_baseline_by_mlff_and_igiou_alone(tier):
+    config, expected = (read_config(f"oriented-rcnn{arm}_{tier}") for arm in ("-mlff-igiou", ""))
+    head = expected.model.roi_head
+    head.bbox_roi_extractor.type = "MultiLevelFusionRoIExtractor"
+    head.bbox_head.in_channels *= 4
+    head.bbox_head.reg_decoded_bbox = True
+    head.bbox_head.loss_bbox = dict(type="OrientedIGIoULoss", loss_weight=10)
+    assert config.to_dict() == expected.to_dict()

@@ -7,6 +7,8 @@ from pyogrio import raw, read_info
 from mmrsdet.automatic.config_file import config_for
 from mmrsdet.cli import main
 from mmrsdet.engine.config import read_config
+from mmrsdet.settings.box_kind import is_oriented
+from tests.annotations.layouts import hrsc_xml, picture, write
 from tests.runs import saved
 
 # The chosen network, narrowed and with no download.
@@ -82,3 +84,17 @@ def test_a_folders_name_stays_text_in_the_config(scenes, tmp_path):
 def test_neither_config_nor_data_is_one_message():
     with pytest.raises(SystemExit, match="give a config, or --data-root"):
         main(["train"])
+
+
+@pytest.mark.parametrize("oriented", [None, False])
+def test_oriented_labels_get_an_oriented_detector_unless_told_otherwise(tmp_path, oriented):
+    for number in range(10):
+        picture(tmp_path / f"ships/AllImages/{number}.jpg", (400, 300), seed=number)
+        ship = hrsc_xml((200, 150, 240, 24, 0.8), size=(400, 300))
+        write(tmp_path / f"ships/Annotations/{number}.xml", ship)
+    data = {"data_root": tmp_path / "ships"} | ({} if oriented is None else {"oriented": oriented})
+    config = read_config(config_for(data, tmp_path / "run", on_gpu=False))
+    expected = oriented is None
+    assert is_oriented(config.model) == config.test_dataloader.dataset.oriented == expected
+    # The ship is thin, although the upright box around it is nearly square.
+    assert len(config.model.rpn_head.anchor_generator.ratios) == (5 if expected else 3)
