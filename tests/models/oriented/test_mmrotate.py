@@ -36,12 +36,12 @@ def folder(tmp_path_factory):
         (root / part / "images").mkdir(parents=True)
         (root / part / "labelTxt").mkdir()
         pixels = np.random.default_rng(seed).integers(0, 160, (192, 224, 3), np.uint8)
-        cv2.fillPoly(pixels, outlines.astype(np.int32), (250, 200, 170))
-        pixels += np.random.default_rng(seed).integers(0, 5, pixels.shape, np.uint8)
-        cv2.imwrite(str(root / part / f"images/P{seed}.png"), pixels)
+        if part == "train":
+            pixels += cv2.fillPoly(np.zeros_like(pixels), outlines.astype(np.int32), (90, 60, 30))
+        cv2.imwrite(str(root / part / f"images/P000{seed}.png"), pixels)
         rows = zip(outlines.reshape(-1, 8), OBJECTS, strict=True)
         lines = [" ".join([*map(str, corners), name, "0\n"]) for corners, name in rows]
-        (root / part / f"labelTxt/P{seed}.txt").write_text("".join(lines))
+        (root / part / f"labelTxt/P000{seed}.txt").write_text("".join(lines))
     peer = Path(__file__).with_name("mmrotate_peer.py")
     subprocess.run([sys.executable, peer, root], check=True)
     return root
@@ -80,7 +80,7 @@ def test_losses_and_gradients_are_equal(sides):
 
 def test_the_commands_take_its_checkpoint(folder, tmp_path):
     checkpoint, out = str(folder / "epoch_1.pth"), tmp_path / "found.json"
-    image = str(folder / "val/images/P1.png")
+    image = str(folder / "val/images/P0001.png")
     main(["detect", image, "--config", CONFIG, "--checkpoint", checkpoint, "--out", str(out)])
     assert json.loads(out.read_text())
     places = "--data-root", str(folder), "--work-dir", str(tmp_path)
