@@ -14,11 +14,14 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 
 CONFIG = ".mim/configs/oriented_rcnn/oriented-rcnn-le90_r50_fpn_1x_dota.py"
+# Fewer than are sampled, so that the order of proposals whose scores all but tie does not matter.
+PROPOSALS = 300
 
 
 def main(folder):
     config = Config.fromfile(Path(mmrotate.__file__).parent / CONFIG)
     config.model.backbone.update(init_cfg=None, zero_init_residual=True)
+    config.model.train_cfg.rpn_proposal.max_per_img = PROPOSALS
     config.train_dataloader.update(num_workers=0, persistent_workers=False)
     config.train_dataloader.dataset.update(
         data_root=str(folder),
@@ -53,7 +56,7 @@ def main(folder):
     gradients = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
     with torch.no_grad():
         found = model.eval().test_step(data)[0].pred_instances
-    computed = dict(found.items()) | {"losses": dict(losses), "gradients": gradients}
+    computed = dict(found.items(), losses=dict(losses), gradients=gradients, proposals=PROPOSALS)
     torch.save(computed, folder / "computed.pth")
 
 

@@ -63,14 +63,21 @@ def test_predictions_are_equal(sides):
     with torch.no_grad():
         found = model.eval().test_step(data)[0].pred_instances
     assert len(found) == len(expected["scores"]) > 20
+    # Scores that all but tie may come in either order.
+    keys = [
+        torch.column_stack([each["bboxes"][:, :4], 1e3 * each["labels"]]).double()
+        for each in (expected, found)
+    ]
+    found = found[torch.cdist(*keys).argmin(1)]
     assert found.labels.tolist() == expected["labels"].tolist()
-    torch.testing.assert_close(found.scores, expected["scores"], rtol=0, atol=1e-4)
-    torch.testing.assert_close(found.bboxes[:, :4], expected["bboxes"][:, :4], rtol=0, atol=0.01)
+    torch.testing.assert_close(found.scores, expected["scores"], rtol=0, atol=1e-5)
+    torch.testing.assert_close(found.bboxes[:, :4], expected["bboxes"][:, :4], rtol=0, atol=1e-3)
     assert oriented_iou(found.bboxes, expected["bboxes"], aligned=True).min() > 0.999
 
 
 def test_losses_and_gradients_are_equal(sides):
     model, data, expected = sides
+    model.train_cfg.rpn_proposal.max_per_img = expected["proposals"]
     torch.manual_seed(1)
     losses = model.parse_losses(model.train()(**model.data_preprocessor(data, True), mode="loss"))
     torch.testing.assert_close(dict(losses[1]), expected["losses"], rtol=1e-4, atol=1e-6)
