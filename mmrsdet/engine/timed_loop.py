@@ -35,10 +35,13 @@ class TimedTrainLoop(EpochBasedTrainLoop):
         self.progress = self._epoch / self._max_epochs
         self._start, validating = time.monotonic() - self.progress * self.seconds, 0.0
         while self._epoch < self._max_epochs and not self.stop_training:
+            if self.progress == 1:
+                # The epochs that are left would each save and validate the same weights.
+                self._epoch = self._max_epochs - 1
             self.run_epoch()
             self._decide_current_val_interval()
             is_due = self._epoch >= self.val_begin and self._epoch % self.val_interval == 0
-            has_time = validating <= VALIDATION_SHARE * self.progress
+            has_time = self.progress < 1 and validating <= VALIDATION_SHARE * self.progress
             if runner.val_loop and ((is_due and has_time) or self._epoch == self._max_epochs):
                 before = self._read_clock()
                 runner.val_loop.run()

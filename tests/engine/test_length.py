@@ -27,6 +27,14 @@ def test_a_timed_run_ends_on_time_at_the_end_of_its_schedule(scenes, tmp_path, m
     assert saved(tmp_path / "epoch_2.pth")["meta"]["iter"] == 6
 
 
+def test_when_the_time_is_up_only_the_last_epoch_follows(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(timed_loop, "time", SimpleNamespace(monotonic=count(0, 99).__next__))
+    places = "--data-root", str(scenes), "--work-dir", str(tmp_path)
+    keep = "default_hooks.checkpoint.max_keep_ckpts=-1", "default_hooks.checkpoint.interval=1"
+    main(["train", CONFIG, "--minutes", "1", *places, "--cfg-options", *keep])
+    assert len(list(tmp_path.glob("epoch_*.pth"))) == 2
+
+
 def test_epochs_stretch_the_schedule_and_the_hooks_that_count_them():
     config = Config.fromstring("_base_ = 'mmdet::rtmdet/rtmdet_tiny_8xb32-300e_coco.py'", ".py")
     set_length(config, 100, epochs=30, minutes=None)
