@@ -24,7 +24,7 @@ from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.annotations.select import select_images
 from mmrsdet.ensemble import Ensemble, fit_ensemble
 from mmrsdet.ensemble.clusters import IOU_THRESHOLD, find_clusters
-from mmrsdet.ensemble.offsets import Offset, moved
+from mmrsdet.scoring.offsets import Offset, moved
 from mmrsdet.scoring.scores import score
 
 METHODS = [

@@ -198,5 +198,5 @@ def _outputs(
     if arguments.errors:
         from mmrsdet.scoring.analysis.folder import report_paths
 
-        outputs += report_paths(files, len(truth.classes), arguments.errors)
+        outputs += report_paths(files, len(truth.classes), arguments.errors, arguments.out)
     return outputs

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.ensemble.clusters import Clusters
 from mmrsdet.ensemble.examples import Examples, TooLittleData
-from mmrsdet.ensemble.offsets import Offset, fit_offsets, without_offsets
+from mmrsdet.ensemble.offsets import fit_offsets, without_offsets
 from mmrsdet.ensemble.weighted_mean import check_weights
 from mmrsdet.errors import InputError
 from mmrsdet.jit import kernel
+from mmrsdet.scoring.offsets import Offset
 
 Floats = NDArray[np.float64]
 

@@ -12,10 +12,10 @@ from mmrsdet.files import StrPath, refuse_overwriting
 from mmrsdet.metrics.truth import known_classes, long_id
 
 
-def protect_dataset(dataset: Any, folder: StrPath) -> None:
+def protect_dataset(dataset: Any, folder: StrPath, outfile: StrPath | None) -> None:
     from mmrsdet.scoring.analysis.folder import report_paths
 
-    outputs = report_paths(["model"], len(known_classes(dataset.metainfo)), folder)
+    outputs = report_paths(["model"], len(known_classes(dataset.metainfo)), folder, outfile)
     if os.path.exists(folder):
         refuse_overwriting(outputs, parts.input_files(dataset))
 

@@ -104,7 +104,7 @@ class GIoUMetric(BaseMetric):
         if self.outfile and os.path.exists(self.outfile):
             refuse_overwriting([self.outfile], input_files(dataset))
         if self.errors:
-            protect_dataset(dataset, self.errors)
+            protect_dataset(dataset, self.errors, self.outfile)
         self._dataset = dataset
         unlabelled = all(getattr(leaf, "is_unlabelled", False) for leaf in leaves(dataset))
         if unlabelled and self._file_truth is None:

@@ -100,6 +100,15 @@ def test_no_input_is_replaced_or_removed(output):
         run(f"truth.json e/{output} --errors e")
     with pytest.raises(SystemExit, match="give a folder"):
         run("truth.json perfect.json --errors truth.json")
+    with pytest.raises(SystemExit, match="choose another name"):
+        run(f"truth.json perfect.json --errors f --out f/../f/{output}")
+
+
+def test_a_broken_image_is_named_and_costs_only_the_pictures():
+    Path("1.png").write_bytes(b"no picture")
+    with pytest.raises(SystemExit, match=r"1\.png"):
+        run("truth.json r.json --errors e --images .")
+    assert Path("e/errors.json").exists() and Path("e/confusion.pdf").exists()
 
 
 def test_a_datasets_blocks_are_drawn_from_their_part_of_the_scene():

@@ -7,8 +7,8 @@ from msgspec import structs
 from mmrsdet.ensemble import calibrated
 from mmrsdet.ensemble.clusters import find_clusters
 from mmrsdet.ensemble.examples import make_examples
-from mmrsdet.ensemble.offsets import moved
 from mmrsdet.geometry import Oriented, Quadrilaterals, Upright
+from mmrsdet.scoring.offsets import moved
 from mmrsdet.scoring.scores import score
 from tests.ensemble.simulation import random_truth, simulate, three_models
 

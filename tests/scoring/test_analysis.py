@@ -10,6 +10,7 @@ from mmrsdet.annotations.coco import read_results, read_truth
 from mmrsdet.geometry import Oriented
 from mmrsdet.scoring import evaluate, find_outcomes
 from mmrsdet.scoring.analysis import Kind, analyse
+from mmrsdet.scoring.analysis.tables import cost_table
 from mmrsdet.scoring.kernels import RECALLS
 from mmrsdet.scoring.thresholds import best_thresholds
 from tests.scoring.cases import make_results, make_truth, random_case
@@ -61,6 +62,16 @@ def test_images_do_not_offset_each_other():
     assert analysis.at_thresholds["count_error"][0] == 0
     assert analysis.at_thresholds["count_error_by_image"][0] == 2 / 3
     assert analysis.worst_images.tolist() == [0, 1]
+
+
+def test_an_error_that_all_boxes_share_is_named():
+    truth = make_truth([(1, 1, spot(n)) for n in range(30)])
+    shifted, exact = (make_results((1, 1, spot(n, by), 1) for n in range(30)) for by in (2, 0))
+    analysis = analyse(*read(truth, shifted))
+    assert (
+        "-2.0 pixels in x and +0.0 in y, and scaled by 1.000" in cost_table({"": analysis}).text()
+    )
+    assert analyse(*read(truth, exact)).offset is None
 
 
 def test_with_no_detections_misses_cost_everything():

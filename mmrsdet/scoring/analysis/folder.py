@@ -14,14 +14,18 @@ from mmrsdet.scoring.pictures import ImageFile
 _TABLES = ("classes", "confusion", "images", "unlabelled", "other_class", "unfound")
 
 
-def report_paths(names: Collection[str], classes: int, folder: StrPath) -> list[Path]:
-    """All that `save_report` may write for models of these names."""
+def report_paths(
+    names: Collection[str], classes: int, folder: StrPath, other_output: StrPath | None = None
+) -> list[Path]:
+    """All that `save_report` may write for models of these names, and `other_output` may not."""
     if Path(folder).is_file():
         raise InputError(f"{folder} is a file; give a folder for the errors")
     paths = [Path(folder, f"costs{suffix}") for suffix in (".csv", *SUFFIXES)]
     for own in _model_folders(names, folder):
         paths += [own / "errors.json", *(own / f"{name}.csv" for name in _TABLES)]
         paths += [*figures.figure_paths(classes, own), *pictures.picture_paths(own)]
+    if other_output and Path(other_output).resolve() in map(Path.resolve, paths):
+        raise InputError(f"{other_output} is one of the files on errors; choose another name")
     return paths
 
 
@@ -33,13 +37,13 @@ def save_report(
 ) -> list[Path]:
     """Write the tables and figures, and pictures of the `images`, which go by their positions.
 
-    Of an earlier report in the folder, nothing stays that could be taken for part of this one.
+    The files of `report_paths` that an earlier report left are replaced or removed.
     """
     possible = report_paths(models, len(next(iter(models.values())).truth.classes), folder)
     refuse_overwriting(possible, (image.path for image in (images or {}).values()))
     texts = {Path(folder, "costs.csv"): f"{tables.cost_table(models).csv()}\n".encode()}
-    written = figures.save_cost_figure(models, Path(folder, "costs"))
-    for own, analysis in zip(_model_folders(models, folder), models.values(), strict=True):
+    folders = dict(zip(_model_folders(models, folder), models.values(), strict=True))
+    for own, analysis in folders.items():
         lists = tables.suspect_csvs(analysis, on_ground) | {
             "classes": f"{tables.class_table(analysis).csv()}\n".encode(),
             "confusion": tables.confusion_csv(analysis),
@@ -47,14 +51,17 @@ def save_report(
         }
         texts |= {own / f"{name}.csv": lists[name] for name in _TABLES}
         texts[own / "errors.json"] = tables.to_json(analysis)
-        written += figures.save_model_figures(analysis, own)
-        if images:
-            written += pictures.save_pictures(analysis, images, own)
+    for stale in set(possible) - set(texts):
+        stale.unlink(missing_ok=True)
     for path, text in texts.items():
         write_atomically(path, text)
-    for stale in set(possible) - {*written, *texts}:
-        stale.unlink(missing_ok=True)
-    return [*texts, *written]
+    written = [*texts, *figures.save_cost_figure(models, Path(folder, "costs"))]
+    for own, analysis in folders.items():
+        written += figures.save_model_figures(analysis, own)
+    # Last, as a broken image stops the run.
+    for own, analysis in folders.items():
+        written += pictures.save_pictures(analysis, images, own) if images else []
+    return written
 
 
 def describe(models: Mapping[str, Analysis], form: str = "text") -> str:

@@ -11,7 +11,15 @@ from mmrsdet.scoring.analysis.confusion import confusion_matrix, taken_for_other
 from mmrsdet.scoring.analysis.costs import find_costs
 from mmrsdet.scoring.analysis.kinds import Errors, Kind, find_errors
 from mmrsdet.scoring.kernels import Floats, Integers
-from mmrsdet.scoring.matching import NOTHING, Outcomes, best_first, match, outcomes_of
+from mmrsdet.scoring.matching import (
+    NOTHING,
+    Outcomes,
+    best_first,
+    comparable_shapes,
+    match,
+    outcomes_of,
+)
+from mmrsdet.scoring.offsets import Offset, measure_offset
 from mmrsdet.scoring.scores import mean_over_classes
 from mmrsdet.scoring.thresholds import Tally, choose_thresholds, rates
 
@@ -53,6 +61,12 @@ class Analysis:
         counts = np.bincount(self.errors.kind[self.errors.kind != NOTHING], minlength=len(Kind))
         counts[Kind.MISS] = self.errors.unfound.sum()
         return {kind.word: int(counts[kind]) for kind in Kind}
+
+    @cached_property
+    def offset(self) -> Offset | None:
+        drawn, true = comparable_shapes(self.detections, self.truth)
+        hits = np.flatnonzero(self.outcomes.true)
+        return measure_offset(drawn[hits], true[self.outcomes.found[hits]])
 
     @cached_property
     def confusion(self) -> Integers:

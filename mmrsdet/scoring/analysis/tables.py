@@ -43,7 +43,15 @@ def cost_table(models: Mapping[str, Analysis]) -> Table:
         for row, name in zip(rows, COSTS, strict=True):
             row.append(str(counts.get(name, "")))
     note = "The AP50 that mending one kind alone would gain, so the rows do not add up."
-    return Table(header, rows, [note, "Detections of any score count."])
+    notes = [note, "Detections of any score count."]
+    for name, analysis in models.items():
+        if offset := analysis.offset:
+            notes.append(
+                f"The hits{f' of {name}' if len(models) > 1 else ''} would fit better if moved by "
+                f"{offset.x:+.1f} pixels in x and {offset.y:+.1f} in y, and scaled by "
+                f"{offset.scale:.3f}."
+            )
+    return Table(header, rows, notes)
 
 
 def class_table(analysis: Analysis, title: str = "Class") -> Table:
@@ -56,7 +64,10 @@ def class_table(analysis: Analysis, title: str = "Class") -> Table:
             *(percent(at["count_error"][row], "+"), percent(at["count_error_by_image"][row])),
         ]
         for row, name in enumerate([*analysis.truth.classes, ALL_CLASSES])
+        if at["objects"][row] or at["detections"][row]
     ]
+    # With one class, the sum would repeat it.
+    rows = rows[:1] if len(rows) == 2 else rows
     header = [title, "Objects", "Threshold", "Precision", "Recall", "F1", "Count error", "By image"]
     notes = [
         f"Percentages at IoU 0.5, {threshold_words(analysis)}.",
@@ -92,6 +103,7 @@ def to_json(analysis: Analysis) -> bytes:
         "AP50": analysis.ap50,
         "costs": analysis.costs,
         "counts": analysis.counts,
+        "offset": analysis.offset,
         **{key: values[-1].item() for key, values in at.items()},
         "classes": classes,
         "confusion": analysis.confusion.tolist(),
