@@ -141,8 +141,8 @@ class RandomObjectCrop(RandomCrop):
             points = into_axes(chosen.outlines, angle)[0]
             # In a narrow image, a long object may now lie across it.
             sides = np.ceil(np.ptp(points, axis=0)).clip(sides, self.size)
-            limits = np.sort([points.max(axis=0) - sides / 2, points.min(axis=0) + sides / 2], 0)
-            centres = into_axes(np.random.uniform(*limits, (1, _TRIES, 2)), -angle)[0]
+            low, high = np.sort([points.max(axis=0) - sides / 2, points.min(axis=0) + sides / 2], 0)
+            centres = into_axes(np.random.uniform(low, high, (1, _TRIES, 2)), -angle)[0]
         views = Oriented(np.column_stack([centres, np.tile([*sides, *angle], (_TRIES, 1))]))
         return views[views.area_within([0, 0, *extent]).round().argmax()]
 

@@ -6,6 +6,7 @@ the angle lies in [-pi/2, pi/2).
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -20,6 +21,7 @@ from mmdet.structures.bbox import (
 from torch import Tensor
 
 from mmrsdet.geometry import Oriented, Turn
+from mmrsdet.ops.oriented import oriented_iou
 
 BOX_TYPE = "obox"
 
@@ -129,7 +131,7 @@ class OrientedBoxes(BaseBoxes):
         sides = boxes[..., 2] * stretch, boxes[..., 3] * (a * d - b * c).abs() / stretch
         self.tensor = regularised(torch.stack([*centre.unbind(-1), *sides, y.atan2(x)], dim=-1))
 
-    def rescale_(self, scale_factor: tuple[float, float]) -> None:
+    def rescale_(self, scale_factor: Sequence[float]) -> None:
         self.project_(np.diag([*scale_factor, 1.0]))
 
     def resize_(self, scale_factor: tuple[float, float]) -> None:
@@ -162,13 +164,8 @@ class OrientedBoxes(BaseBoxes):
         eps: float = 1e-6,
     ) -> Tensor:
         """Exact, and without gradients. The mode `iof` divides by the area of the first box."""
-        first, second = (boxes.convert_to(BOX_TYPE).shapes for boxes in (boxes1, boxes2))
-        shape = (len(first),) if is_aligned else (len(first), len(second))
-        if not is_aligned:
-            rows, columns = np.indices(shape).reshape(2, -1)
-            first, second = first[rows], second[columns]
-        measure = {"iou": first.iou, "iof": first.share_inside}[mode]
-        return boxes1.new_tensor(measure(second)).view(shape)
+        first, second = (boxes.convert_to(BOX_TYPE).tensor for boxes in (boxes1, boxes2))
+        return oriented_iou(first, second, mode, is_aligned)
 
     @staticmethod
     def from_instance_masks(masks: Any) -> "OrientedBoxes":
