@@ -94,7 +94,7 @@ def test_length_width_and_heading_are_true_on_the_ground(tmp_path, place):
     measured = measured[np.argsort(measured[:, 2])]
     np.testing.assert_allclose(measured, FLEET[np.argsort(FLEET[:, 4]), 2:], atol=1)
     labels = write_labels(tmp_path / "labels.gpkg", outlines, PLACES[place][2])
-    truth, models, _ = read_scored_layers(labels, {"model": out})
+    truth, models, *_ = read_scored_layers(labels, {"model": out})
     scores = evaluate(truth, models["model"])
     assert (scores.boxes, scores.metrics["iou/AP75"]) == ("oriented boxes", 1)
     # Small, medium and large go by pixels, here painted ones.
@@ -175,7 +175,7 @@ def test_layers_of_ships_that_all_lie_one_way_are_scored_by_exact_overlap(tmp_pa
     run(moored, out := tmp_path / "out.gpkg")
     turned = Oriented(MOORED.numbers + np.array([0, 0, 0, 0, 0.1]))
     labels = write_labels(tmp_path / "labels.gpkg", on_map(turned.outlines), UTM["crs"])
-    truth, models, _ = read_scored_layers(labels, {"model": out})
+    truth, models, *_ = read_scored_layers(labels, {"model": out})
     found = Oriented(detect_scene(moored, DETECTOR).found.boxes)
     rows = np.arange(len(MOORED)).repeat(len(MOORED)), np.tile(range(len(MOORED)), len(MOORED))
     expected = np.sort(found[rows[0]].iou(turned[rows[1]]))
@@ -189,7 +189,7 @@ def test_upright_labels_are_compared_with_upright_boxes(tmp_path):
     run(scene, oriented := tmp_path / "oriented.gpkg")
     boxes = shapely.get_coordinates(shapely.box(*ships.corners.T)).reshape(-1, 5, 2)
     labels = write_labels(tmp_path / "labels.gpkg", on_map(boxes), UTM["crs"])
-    truth, models, notes = read_scored_layers(labels, {"model": oriented})
+    truth, models, notes, *_ = read_scored_layers(labels, {"model": oriented})
     assert "upright boxes are compared" in notes[0]
     assert evaluate(truth, models["model"]).metrics["iou/AP75"] == 1
     run(scene, upright := tmp_path / "upright.gpkg", painted_detector())
