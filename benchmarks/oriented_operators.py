@@ -6,6 +6,7 @@ mmcv's column needs a compiled mmcv (see docs/speed.md). Of powerboxes' two func
 the faster counts. The table also says where a peer's answer differs from ours.
 """
 
+# ruff: noqa: E402
 import argparse
 import math
 import statistics
@@ -13,6 +14,11 @@ import sys
 import time
 from collections.abc import Callable
 from typing import Any
+
+from mmrsdet.cli.process import share_the_cores
+
+# Threads as in a command. Its allocator is left out, as that would slow powerboxes down.
+share_the_cores()
 
 import mmrsdet.plugin  # noqa: F401  # isort: skip
 import mmcv.ops
@@ -49,11 +55,11 @@ def in_degrees(boxes: Tensor) -> np.ndarray:
 
 
 def overlap(boxes: Tensor) -> Sides:
-    """In powerboxes, 1 - IoU."""
-    theirs = in_degrees(boxes)
+    """powerboxes gives 1 - IoU. It needs float64, so we get that too. mmcv needs float32."""
+    ours, theirs = boxes.double(), in_degrees(boxes)
     distances = powerboxes.rotated_iou_distance, powerboxes.parallel_rotated_iou_distance
     return {
-        "mmrsdet": [lambda: oriented_iou(boxes, boxes)],
+        "mmrsdet": [lambda: oriented_iou(ours, ours)],
         "powerboxes": [lambda each=each: each(theirs, theirs) for each in distances],
         "mmcv": [lambda: mmcv.ops.box_iou_rotated(boxes, boxes)],
     }
@@ -139,7 +145,7 @@ def table(repeats: int) -> Table:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=9)
+    parser.add_argument("--repeats", type=int, default=31)
     arguments = parser.parse_args()
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads", file=sys.stderr)
     print(table(arguments.repeats).markdown())

@@ -7,6 +7,7 @@ where it is used: Numba starts slowly.
 import math
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from mmrsdet.geometry.clipping import shared_areas
@@ -15,6 +16,7 @@ from mmrsdet.jit import kernel
 
 # The rows of a table of boxes. The reach is half a side of the upright box around it.
 X, Y, HALF_WIDTH, HALF_HEIGHT, COS, SIN, REACH_X, REACH_Y = range(8)
+_CORNERS = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
 
 
 class _Scratch(NamedTuple):
@@ -25,12 +27,20 @@ class _Scratch(NamedTuple):
     windows: np.ndarray
 
 
-def overlaps(a: np.ndarray, b: np.ndarray, of_first: bool, aligned: bool) -> np.ndarray:
+def overlaps(
+    a: np.ndarray, b: np.ndarray, of_first: bool, aligned: bool, threads: int = 1
+) -> np.ndarray:
     """IoU, or the share `of_first` inside the second, for all pairs or row by row. Typed as `a`."""
     if aligned and len(a) != len(b):
         raise ValueError(f"{len(a)} boxes cannot be paired with {len(b)} rows")
     found = np.zeros(len(a) if aligned else (len(a), len(b)), np.promote_types(a.dtype, np.float32))
-    (_fill_aligned if aligned else _fill_all_pairs)(_table_of(a), _table_of(b), of_first, found)
+    if aligned:
+        _fill_aligned(_table_of(a), _table_of(b), of_first, found)
+    else:
+        table = _table_of(b)
+        # From left to right, so that a box need only be tried against a stretch of them.
+        order = table[X].argsort()
+        _fill_all_pairs(_table_of(a), table.take(order, axis=1), order, of_first, found, threads)
     return found
 
 
@@ -56,23 +66,45 @@ def _table(boxes: np.ndarray) -> np.ndarray:
     for box in range(len(boxes)):
         x, y, width, height, angle = boxes[box]
         w, h, cos, sin = width / 2, height / 2, math.cos(angle), math.sin(angle)
-        if not (w > 0 and h > 0 and math.isfinite(x + y + w + h + angle)):
-            x = np.nan
         reach_x, reach_y = w * abs(cos) + h * abs(sin), w * abs(sin) + h * abs(cos)
+        if not (w > 0 and h > 0 and math.isfinite(x + y + w + h + angle)):
+            x, reach_x = np.nan, 0.0
         for row, value in enumerate((x, y, w, h, cos, sin, reach_x, reach_y)):
             table[row, box] = value
     return table
 
 
-@kernel(nogil=True)
-def _fill_all_pairs(a: np.ndarray, b: np.ndarray, of_first: bool, ratios: np.ndarray) -> None:
-    """`ratios` (N, M) starts as zeros."""
-    scratch = _scratch(b.shape[1])
-    wanted = np.ones(b.shape[1], np.bool_)
-    for box in range(a.shape[1]):
-        found = _overlaps_with(a, box, b, 0, b.shape[1], wanted, of_first, scratch)
+@kernel(parallel=True)
+def _fill_all_pairs(
+    a: np.ndarray,
+    b: np.ndarray,
+    order: np.ndarray,
+    of_first: bool,
+    ratios: np.ndarray,
+    threads: int,
+) -> None:
+    for thread in numba.prange(threads):
+        _fill_rows(a, b, order, of_first, ratios, np.arange(np.int64(thread), a.shape[1], threads))
+
+
+@kernel()
+def _fill_rows(
+    a: np.ndarray,
+    b: np.ndarray,
+    order: np.ndarray,
+    of_first: bool,
+    ratios: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """`b` is sorted by x, and `order` has its columns in `ratios`, which starts as zeros."""
+    scratch, wanted = _scratch(b.shape[1]), np.ones(b.shape[1], np.bool_)
+    xs, widest = b[X], np.append(b[REACH_X], 0.0).max()
+    for box in rows:
+        x, reach = a[X, box], a[REACH_X, box] + widest
+        start, stop = np.searchsorted(xs, x - reach), np.searchsorted(xs, x + reach, side="right")
+        found = _overlaps_with(a, box, b, start, stop, wanted, of_first, scratch)
         for i in range(len(found)):
-            ratios[box, scratch.others[i]] = found[i]
+            ratios[box, order[scratch.others[i]]] = found[i]
 
 
 @kernel(nogil=True)
@@ -105,7 +137,7 @@ def _scratch(count: int) -> _Scratch:
     windows = np.full((count, 4), np.inf)
     windows[:, :2] = -np.inf
     outlines = np.empty((2, count, 4, 2))
-    near, others = np.empty(count, np.bool_), np.empty(count, np.intp)
+    near, others = np.empty(count // 8 * 8 + 8, np.bool_), np.empty(count + 1, np.uintp)
     return _Scratch(near, others, outlines[0], outlines[1], windows)
 
 
@@ -128,37 +160,47 @@ def _overlaps_with(
     for i in range(len(xs)):
         across, down = abs(xs[i] - x) - reaches_x[i], abs(ys[i] - y) - reaches_y[i]
         near[i] = (across < reach_x) & (down < reach_y) & is_wanted[i]
-    candidates = 0
-    for i in range(len(xs)):
-        others[candidates] = start + i
-        candidates += near[i]
-    count = 0
-    for other in others[:candidates]:
+    count = np.uintp(0)
+    for other in others[: _list_set(near, len(xs), start, others)]:
         # In this box's own axes, so that the thinnest box still equals its copy.
         at_x, at_y = _turned(b[X, other] - x, b[Y, other] - y, cos, -sin)
         turn_cos, turn_sin = _turned(b[COS, other], b[SIN, other], cos, -sin)
         other_w, other_h = b[HALF_WIDTH, other], b[HALF_HEIGHT, other]
+        for corner in range(4):
+            right, down = _CORNERS[corner, 0], _CORNERS[corner, 1]
+            outlines[count, corner, 0], outlines[count, corner, 1] = right * w, down * h
+            step_x, step_y = _turned(right * other_w, down * other_h, turn_cos, turn_sin)
+            other_outlines[count, corner, 0] = at_x + step_x
+            other_outlines[count, corner, 1] = at_y + step_y
+        others[count] = other
+        # Two rectangles are apart if they are apart along one of their four axes.
         back_x, back_y = _turned(at_x, at_y, turn_cos, -turn_sin)
         along, across = abs(turn_cos), abs(turn_sin)
-        if (
+        count += np.uintp(
             (abs(at_x) < w + other_w * along + other_h * across)
             & (abs(at_y) < h + other_w * across + other_h * along)
             & (abs(back_x) < other_w + w * along + h * across)
             & (abs(back_y) < other_h + w * across + h * along)
-        ):
-            for corner, (right, down) in enumerate(((-1, -1), (1, -1), (1, 1), (-1, 1))):
-                outlines[count, corner, 0], outlines[count, corner, 1] = right * w, down * h
-                step_x, step_y = _turned(right * other_w, down * other_h, turn_cos, turn_sin)
-                other_outlines[count, corner, 0] = at_x + step_x
-                other_outlines[count, corner, 1] = at_y + step_y
-            others[count] = other
-            count += 1
+        )
     ratios = shared_areas(other_outlines[:count], outlines[:count], windows[:count])
     for i in range(count):
         area, other_area = 4 * w * h, 4 * b[HALF_WIDTH, others[i]] * b[HALF_HEIGHT, others[i]]
         shared = min(ratios[i], area, other_area)
         ratios[i] = shared / (area if of_first else area + other_area - shared) if shared else 0
     return ratios
+
+
+@kernel()
+def _list_set(flags: np.ndarray, count: int, start: int, listed: np.ndarray) -> int:
+    """List which of `count` flags are set, from `start`. Few are, so eight are read at once."""
+    words, found = flags.view(np.uint64), 0
+    flags[count : count + 8] = False
+    for word in range((count + 7) // 8):
+        if words[word]:
+            for i in range(8 * word, 8 * word + 8):
+                listed[found] = start + i
+                found += flags[i]
+    return found
 
 
 @kernel(inline="always")

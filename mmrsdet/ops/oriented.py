@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mmrsdet.geometry import rectangle_overlaps
 from mmrsdet.ops.dispatch import Operator, is_recording
-from mmrsdet.ops.numba_support import as_array, sum_dtype
+from mmrsdet.ops.numba_support import as_array, sum_dtype, use_threads
 from mmrsdet.ops.rectangles import Pair, area_of
 from mmrsdet.ops.suppression import some_indices
 
@@ -81,9 +81,8 @@ def _empty_overlaps(a: Tensor, b: Tensor, of_first: bool, aligned: bool) -> Tens
 
 @_oriented_iou.kernel("cpu")
 def _iou_on_cpu(a: Tensor, b: Tensor, of_first: bool, aligned: bool) -> Tensor:
-    return torch.from_numpy(
-        rectangle_overlaps.overlaps(as_array(a), as_array(b), of_first, aligned)
-    )
+    settings = of_first, aligned, use_threads(len(a) * len(b))
+    return torch.from_numpy(rectangle_overlaps.overlaps(as_array(a), as_array(b), *settings))
 
 
 @Operator

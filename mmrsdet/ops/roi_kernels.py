@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 @kernel()
 def _no_taps(bins: int, room: int, like: np.ndarray) -> Taps:
     shape = bins, room
-    return np.empty(shape, np.int64), np.empty(shape, like.dtype), np.zeros(bins, np.int64)
+    return np.empty(shape, np.uint32), np.empty(shape, like.dtype), np.zeros(bins, np.int64)
 
 
 @kernel()
@@ -82,9 +82,10 @@ def _upright_taps(
         for bin_x in range(bins_x):
             cell, tap = bin_y * bins_x + bin_x, 0
             for i in range(y_counts[bin_y]):
+                row, y_weight = ys[bin_y, i] * width, y_weights[bin_y, i]
                 for j in range(x_counts[bin_x]):
-                    pixels[cell, tap] = ys[bin_y, i] * width + xs[bin_x, j]
-                    weights[cell, tap] = y_weights[bin_y, i] * x_weights[bin_x, j]
+                    pixels[cell, tap] = row + xs[bin_x, j]
+                    weights[cell, tap] = y_weight * x_weights[bin_x, j]
                     tap += 1
             counts[cell] = tap
     return pixels, weights, counts
@@ -95,7 +96,7 @@ def _oriented_taps(
     box: np.ndarray, height: int, width: int, bins_y: int, bins_x: int, samples: int
 ) -> Taps:
     centre_x, centre_y, box_width, box_height, angle = box
-    cos, sin = math.cos(angle), math.sin(angle)
+    cos, sin, share = math.cos(angle), math.sin(angle), 1 / samples**2
     step_x, step_y = box_width / (bins_x * samples), box_height / (bins_y * samples)
     pixels, weights, counts = _no_taps(bins_y * bins_x, 4 * samples**2, box)
     # Where each pixel's latest tap lies, by a hash of its place. A clash only leaves one unmerged.
@@ -113,7 +114,7 @@ def _oriented_taps(
                 left, top = int(x), int(y)
                 for row, y_weight in ((top, top + 1 - y), (top + 1, y - top)):
                     for column, x_weight in ((left, left + 1 - x), (left + 1, x - left)):
-                        weight = y_weight * x_weight / samples**2
+                        weight = y_weight * x_weight * share
                         if weight == 0:
                             continue
                         pixel, key = row * width + column, (row & 7) * 8 + (column & 7)
