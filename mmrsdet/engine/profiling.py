@@ -47,6 +47,7 @@ class Profile:
     is_ensemble: bool
 
 
+@unlogged()
 def profile(
     config: StrPath | Config,
     checkpoint: StrPath | None = None,
@@ -91,7 +92,7 @@ def _untrained(config: Config) -> Any:
     skip_pretrained_weights(config)
     init_default_scope(config.get("default_scope", "mmdet"))
     # The weights decide how many proposals survive, and so a part of the FLOPs.
-    with config_mistakes(config), unlogged(), torch.random.fork_rng(devices=[]):
+    with config_mistakes(config), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         model = revert_sync_batchnorm(MODELS.build(config.model))
         model.init_weights()

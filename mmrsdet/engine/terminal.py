@@ -7,6 +7,7 @@ from typing import Any
 
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
+from mmengine.logging import MMLogger
 from mmengine.runner import Runner
 
 from mmrsdet.progress import progress_bar
@@ -17,11 +18,19 @@ _SHOWN = ("mAP", "AP50", "bbox_mAP", "bbox_mAP_50")
 @contextmanager
 def unlogged() -> Iterator[None]:
     """For a first look at data that the runner reads again, and then reports on."""
-    logging.disable(logging.WARNING)
+    before = logging.root.manager.disable
+    _disable(logging.WARNING)
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        _disable(before)
+
+
+def _disable(level: int) -> None:
+    logging.disable(level)
+    # mmengine's logger remembers which levels are on, until its own level is set.
+    logger = MMLogger.get_current_instance()
+    logger.setLevel(logger.level)
 
 
 def show_from(logger: logging.Logger, level: int) -> None:

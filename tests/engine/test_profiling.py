@@ -3,6 +3,7 @@ import io
 
 import pytest
 import torch
+from mmengine.logging import MMLogger
 
 from mmrsdet.cli import main
 from mmrsdet.engine import costs
@@ -87,6 +88,7 @@ def test_memory_is_the_weights_and_the_tensors_that_live_at_once():
 
 
 def test_a_config_and_its_run_give_a_row_each(trained, capsys):
+    MMLogger.get_instance(f"profile {id(capsys)}").info("A logger that is in use stays quiet.")
     capsys.readouterr()
     main(
         ["profile", CONFIG, str(trained.parent), "--size", "192", "--runs", "1", "--format", "csv"]
