@@ -57,7 +57,7 @@ class Clusters:
         a, b = _fellows(self.members)
         shares = _overlaps(self.boxes.shapes, a, b) / max(len(self.names) - 1, 1)
         sums = np.bincount(np.append(a, b), np.append(shares, shares), len(self.boxes) + 1)
-        return sums.take(self.members)
+        return np.asarray(sums, float).take(self.members)
 
     def average(self, weights: Mapping[str, float], score_power: float = 0.0) -> Detections:
         """Each cluster's mean box and score, a member counting `weight * score**score_power`."""

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -23,11 +24,11 @@ from mmrsdet.scoring.report import percent
 
 _WIDTH_INCHES = 3.4
 _STYLE = STYLE | {"font.size": 7, "axes.titlesize": 7, "axes.linewidth": 0.6}
-_NOTE = {"fontsize": 6, "color": "0.3"}
+_NOTE: dict[str, Any] = {"fontsize": 6, "color": "0.3"}
 _PANELS_A_ROW, _PANELS_A_PAGE = 3, 21
 # A matrix with more classes than the first shows as many as the second.
 _WHOLE_MATRIX, _PART_OF_MATRIX = 20, 12
-_CURVES = {
+_CURVES: dict[str, dict[str, Any]] = {
     "Precision": {"color": COLOURS[0], "linestyle": "--"},
     "Recall": {"color": COLOURS[1], "linestyle": ":"},
     "F1": {"color": "black", "linestyle": "-"},
@@ -74,7 +75,8 @@ def _costs(models: Mapping[str, Analysis]) -> Figure:
     axes = figure.add_subplot()
     # The two sums stand apart from the six kinds.
     places = np.arange(len(COSTS)) + 0.6 * (np.arange(len(COSTS)) >= len(Kind))
-    bars, names = [], []
+    bars: list[Any] = []
+    names = []
     for model, (name, analysis) in enumerate(models.items()):
         lost = np.nan_to_num(list(analysis.costs.values()))
         centres = places + 0.8 * ((model + 0.5) / count - 0.5)
@@ -144,7 +146,12 @@ def _confusion(analysis: Analysis) -> Figure:
     )
     _draw_cells(axes, matrix, counts_fit, size, room)
     if is_slanted:
-        slant = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+        slant: dict[str, Any] = {
+            "rotation": 50,
+            "ha": "right",
+            "va": "center",
+            "rotation_mode": "anchor",
+        }
         axes.set_xticks(range(cells), names, size=size, **slant)
     else:
         axes.set_xticks(range(cells), [textwrap.fill(name, 12) for name in names], size=size)
@@ -186,9 +193,14 @@ def _by_score(analysis: Analysis, panels: list[int]) -> Figure:
     height = top + rows * (title + panel) + bottom
     figure = Figure((_WIDTH_INCHES, height))
     grid = figure.add_gridspec(
-        *(rows, columns),
-        **{"left": 0.085, "right": 0.98, "wspace": 0.14, "hspace": title / panel},
-        **{"top": 1 - (top + title) / height, "bottom": bottom / height},
+        rows,
+        columns,
+        left=0.085,
+        right=0.98,
+        top=1 - (top + title) / height,
+        bottom=bottom / height,
+        wspace=0.14,
+        hspace=title / panel,
     )
     scores = analysis.tally.score
     span = (scores.min(initial=0), scores.max(initial=1))
@@ -196,7 +208,7 @@ def _by_score(analysis: Analysis, panels: list[int]) -> Figure:
         axes = figure.add_subplot(grid[place])
         _draw_rates(axes, analysis, label, span, 60 // columns)
         # Ticks take most of a figure's time, so only the outer panels have them.
-        lowest = np.linspace(*span, 3) if place + columns >= len(panels) else []
+        lowest = np.linspace(*span, 3).tolist() if place + columns >= len(panels) else []
         axes.set_xticks(lowest, [f"{tick:.3g}" for tick in lowest], size=6)
         leftmost = [] if place % columns else [0, 50, 100]
         axes.set_yticks(leftmost, list(map(str, leftmost)), size=6)
@@ -221,13 +233,17 @@ def _draw_rates(
         threshold = analysis.thresholds[label]
         axes.axvline(threshold, color="0.6", linewidth=0.7, zorder=1)
         side, shift = ("right", -1.5) if threshold > np.mean(span) else ("left", 1.5)
-        beside = {"xytext": (shift, 2), "textcoords": "offset points", "ha": side}
+        beside: dict[str, Any] = {"xytext": (shift, 2), "textcoords": "offset points", "ha": side}
         axes.annotate(f"{threshold:.2f}", (threshold, 0), **beside, **_NOTE)
     name = _shortened([*analysis.truth.classes, ALL_CLASSES][label], letters)
     figures = (
         f"F1 {100 * at['f1'][label]:.0f}, count {np.rint(100 * at['count_error'][label]) + 0:+.0f}%"
     )
-    place = {"xy": (0.5, 1), "xycoords": "axes fraction", "textcoords": "offset points"}
+    place: dict[str, Any] = {
+        "xy": (0.5, 1),
+        "xycoords": "axes fraction",
+        "textcoords": "offset points",
+    }
     axes.annotate(name, xytext=(0, 11), ha="center", size=6.5 if letters < 30 else 8, **place)
     axes.annotate(figures, xytext=(0, 3.5), ha="center", **place, **_NOTE)
     axes.set(xlim=span, ylim=(0, 100))
