@@ -1,8 +1,7 @@
 """Train with no config on public data that is laid out as a user's own, and score the result.
 
     python -m benchmarks.own_data nwpu data/nwpu --epochs 24
-    python -m benchmarks.own_data scene data/nwpu --epochs 24
-    python -m benchmarks.own_data ssdd data/ssdd --epochs 6
+    python -m benchmarks.own_data scene data/nwpu
 
 Other options go to `mmrsdet train`. The same command resumes a run that was broken off.
 """
@@ -18,7 +17,6 @@ import numpy as np
 import pyogrio
 import rasterio
 import shapely
-from lxml import etree
 from rasterio import Affine, warp
 
 from benchmarks.scene_mosaics import UTM, mosaics, write_scene
@@ -64,27 +62,12 @@ def write_scenes(root: Path, folder: Path) -> None:
         )
 
 
-def write_ssdd(root: Path, folder: Path) -> None:
-    """As downloaded, with the upright box around each ship in place of its rotated one."""
-    shutil.copytree(next(root.rglob("JPEGImages")).parent, folder)
-    for file in (folder / "Annotations").iterdir():
-        labels = etree.parse(file)
-        for rotated in labels.findall("object/rotated_bndbox"):
-            upright = etree.Element("bndbox")
-            for axis in "xy":
-                values = [int(rotated.findtext(f"{axis}{corner}")) for corner in "1234"]
-                for end in (min, max):
-                    etree.SubElement(upright, axis + end.__name__).text = str(end(values))
-            rotated.getparent().replace(rotated, upright)
-        labels.write(file)
-
-
 def mmrsdet(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "mmrsdet", *map(str, arguments)], check=True)
 
 
 def main() -> None:
-    writers = {"nwpu": write_nwpu, "scene": write_scenes, "ssdd": write_ssdd}
+    writers = {"nwpu": write_nwpu, "scene": write_scenes}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", choices=writers)
     parser.add_argument("root", type=Path)
