@@ -85,8 +85,9 @@ WORKS = MAIN_WORKS | {
     "demo-infer": Work(DEMO, train=False, steps=30),
     "train-512-batch4": Work(MLFF, steps=2, batch=4, scale=(512, 512)),
     "train-crowded": Work(MLFF, steps=2, scale=(800, 800), objects=2000),
-    # On HRSC2016, against mmrotate.
+    # On HRSC2016, against mmrotate, at the sizes of its configs for HRSC2016 and for DOTA.
     "oriented-train": Work("oriented-rcnn_r50_hrsc", scale=(800, 512), float32=True),
+    "oriented-train-1024": Work("oriented-rcnn_r50_hrsc", scale=(1024, 1024), float32=True),
 }
 # LLVM's OpenMP threads spin for 0.2 s after their work, which would slow the next side.
 _REST_SECONDS = 0.25

@@ -63,7 +63,9 @@ def test_a_step_and_a_prediction_equal_the_cpus(name, precision):
     assert loss == pytest.approx(expected_loss, rel=for_numbers)
     assert len(found) == len(expected) > 5
     assert found.scores.max().item() == pytest.approx(expected.scores.max().item(), rel=for_numbers)
-    assert torch.cdist(found.bboxes, expected.bboxes, p=1).amin(1).median() < for_boxes
+    # Oriented boxes are not clipped, and untrained ones can be many times as long as the image.
+    excess = (found.bboxes.amax(1) / 128).clamp(min=1)
+    assert (torch.cdist(found.bboxes, expected.bboxes, p=1).amin(1) / excess).median() < for_boxes
 
 
 def test_those_configs_hold_every_kind_of_part_that_is_shipped():

@@ -28,8 +28,12 @@ def main(folder):
         ann_file="train/labelTxt/",
         data_prefix=dict(img_path="train/images/"),
         # No flip, and no change of size.
-        pipeline=[dict(type="mmdet.LoadImageFromFile"), *config.train_pipeline[1:3]]
-        + [dict(type="mmdet.Resize", scale_factor=1.0), config.train_pipeline[-1]],
+        pipeline=[
+            dict(type="mmdet.LoadImageFromFile"),
+            *config.train_pipeline[1:3],
+            dict(type="mmdet.Resize", scale_factor=1.0),
+            config.train_pipeline[-1],
+        ],
     )
     for key in ("dataloader", "evaluator", "cfg"):
         config[f"val_{key}"] = config[f"test_{key}"] = None
