@@ -53,6 +53,8 @@ def main(folder):
     runner.save_checkpoint(str(folder), "epoch_1.pth", save_optimizer=False)
 
     sample = runner.train_dataloader.dataset[0]
+    # Truths join the proposals, and OpenCV has written some of them with the short side first.
+    sample["data_samples"].gt_instances.bboxes.regularize_boxes("le90")
     data = {key: [value] for key, value in sample.items()}
     torch.manual_seed(1)
     losses = model.parse_losses(model(**model.data_preprocessor(data, True), mode="loss"))[1]
