@@ -1,4 +1,4 @@
-"""`pip install ./without-torch` installs the same package, with no torch and with ONNX Runtime.
+"""This folder installs the same package, with no torch and with ONNX Runtime.
 
 An extra can only add requirements, so this is a project of its own. As it has the same name, the
 full installation replaces it.
