@@ -38,7 +38,8 @@ def speed(arguments: argparse.Namespace, folder: Path) -> Table:
     write_scene(str(scene), mosaic.pixels, (SCENE, SCENE))
     ways = (sys.executable, arguments.checkpoint), (arguments.light, arguments.onnx)
     rows = []
-    for image, side, repeats in (small, SMALL, 3), (scene, SCENE, arguments.repeats):
+    repeats = arguments.repeats
+    for image, side in (small, SMALL), (scene, SCENE):
         runs = [[seconds(python, image, model) for python, model in ways] for _ in range(repeats)]
         (torch, expected), (onnx, found) = map(min, zip(*runs, strict=True))
         figures = f"{torch:.2f}", f"{onnx:.2f}", f"{torch / onnx:.2f}", f"{expected} and {found}"
@@ -74,7 +75,7 @@ def main() -> None:
     parser.add_argument("onnx")
     parser.add_argument("--data-root")
     parser.add_argument("--light", default=sys.executable, help="the Python that has no torch")
-    parser.add_argument("--repeats", type=int, default=1, help="of the large scene")
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measure = speed if arguments.what == "speed" else accuracy

@@ -151,6 +151,8 @@ def _session(content: bytes, device: str | None, source: str) -> Any:
     # Its errors come as exceptions too.
     options.log_severity_level = 4
     options.intra_op_num_threads = _threads()
+    # On shared cores, idle threads that spin starve those at work.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     provider = _PROVIDERS[kind], {"device_id": index or "0"} if kind == "cuda" else {}
     try:
         return runtime.InferenceSession(content, options, [provider], enable_fallback=False)
