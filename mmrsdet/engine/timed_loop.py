@@ -22,6 +22,8 @@ class TimedTrainLoop(EpochBasedTrainLoop):
     So all that counts epochs (schedules, validation, checkpoints, hooks) follows the clock.
     """
 
+    _epoch: int
+
     def __init__(self, *args: Any, minutes: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.seconds = 60 * minutes

@@ -62,7 +62,7 @@ class JointDetector(BaseDetector):
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]) -> dict:
         maps = self.extract_feat(batch_inputs)
-        losses = {}
+        losses: dict[str, Any] = {}
         for name, member in zip(self.names, self.members, strict=True):
             losses |= rename_loss_dict(f"{name}.", member.loss(maps, batch_data_samples))
         return losses
