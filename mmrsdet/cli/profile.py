@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     models = {name: _read(source, arguments) for source, name in _names(arguments.models).items()}
     settings = (sides[0], sides[-1]), arguments.device, arguments.runs
     waiting = progress_bar(models.items(), unit="model", leave=False, disable=None)
-    profiles = {name: profile(*model, *settings) for name, model in waiting}
+    profiles = {name: profile(config, weights, *settings) for name, (config, weights) in waiting}
     print(getattr(profile_table(profiles), arguments.format)())
 
 
