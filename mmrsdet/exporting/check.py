@@ -34,8 +34,8 @@ def agreement(detector: Any, tiles: TileDetector, exported: OnnxModel) -> Iterat
     usual, settings["score_thr"] = settings["score_thr"], 0.0
     try:
         for size in SIZES:
-            sides = np.ceil(np.divide(size, exported.description.resize)).astype(int)
-            pixels = picture(*sides.tolist(), exported.bands)
+            width, height = np.ceil(np.divide(size, exported.description.resize)).astype(int)
+            pixels = picture(int(width), int(height), exported.bands)
             ours, theirs = as_detections(tiles.detect(pixels)), exported.detect(pixels, 0.0)
             found = np.concatenate([_found_in(ours, theirs), _found_in(theirs, ours)])
             yield Agreement(int(found.sum()), len(found))

@@ -17,7 +17,7 @@ from mmrsdet.exporting import check
 from mmrsdet.exporting.description import describe, training_images
 from mmrsdet.exporting.graph import Prediction, final_settings, is_oriented, most_objects
 from mmrsdet.exporting.limits import refusal, refuse_unsupported
-from mmrsdet.exporting.pooling import DOMAIN, OPSET, in_standard_operators, pooling_by_rows
+from mmrsdet.exporting.pooling import OPSET, in_standard_operators, pooling_by_rows
 from mmrsdet.files import StrPath, atomic_path
 from mmrsdet.imagery.rendering import Rendering, kinds_in
 from mmrsdet.models.fast.detector import accelerate
@@ -95,7 +95,6 @@ def _traced(detector: Any, source: str) -> onnx.ModelProto:
                 written,  # type: ignore[arg-type]
                 dynamo=False,
                 opset_version=OPSET,
-                custom_opsets={DOMAIN: 1},
                 input_names=[IMAGE, MIN_SCORE],
                 output_names=OUTPUTS,
                 dynamic_axes={IMAGE: {0: "height", 1: "width"}}

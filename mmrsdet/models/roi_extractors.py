@@ -77,7 +77,8 @@ class MultiLevelFusionRoIExtractor(BaseRoIExtractor):
         pooled = _pool(self, feats, rois, roi_scale_factor)
         if self.fusion == "concat":
             return pooled
-        by_level = pooled.unflatten(1, (self.num_inputs, self.out_channels))
+        # Not unflatten, after which the ONNX exporter takes the number of RoIs for fixed.
+        by_level = pooled.reshape(-1, self.num_inputs, self.out_channels, *pooled.shape[2:])
         return by_level.sum(1) if self.fusion == "sum" else by_level.amax(1)
 
 

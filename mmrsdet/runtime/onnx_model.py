@@ -77,7 +77,7 @@ class OnnxModel:
         resized = np.maximum((size * self.description.resize + 0.5).astype(int), 1)
         if (resized == size).all():
             return self.predict(pixels, min_score)
-        found = self.predict(cv2.resize(pixels, resized.tolist()), min_score)
+        found = self.predict(np.asarray(cv2.resize(pixels, resized.tolist()), np.uint8), min_score)
         return found.with_shapes(found.shapes.scaled(*size / resized))
 
     def tile_detector(self) -> TileDetector:

@@ -26,6 +26,7 @@ from mmrsdet.exporting.onnx_file import write_onnx  # noqa: E402
 FIVE_BANDS = kinds_as_meta((ImageKind("uint8", 5, (1, 2, 3, 4, 5)),))
 NETWORKS = {
     "fpn_small_nwpu": ({"model.data_preprocessor.bgr_to_rgb": False}, FIVE_BANDS),
+    "fpn-mlff-sum_small_nwpu": ({}, {}),
     "oriented-rcnn-mlff-igiou_small_hrsc": ({"model.test_cfg.views": 2}, {}),
     "cascade-mlff-igiou_convnext_dior": ({"model.test_cfg.views": 1}, {}),
 }
@@ -44,6 +45,8 @@ def untrained(name, settings=None, meta=None):
 def test_it_finds_what_torch_finds_at_any_size(name, tmp_path):
     model = untrained(name, *NETWORKS[name])
     model.cfg.test_dataloader.dataset.pipeline[1] = dict(type="Resize", scale_factor=1.3)
+    # So many that their number differs from picture to picture.
+    model.test_cfg.rpn.max_per_img = 500
     expect = tile_detector(model).detect
     write_onnx(model, tmp_path / "m.onnx", name)
     exported = OnnxModel(tmp_path / "m.onnx")

@@ -121,7 +121,7 @@ class OrientedDeltaCoder(_StandardisingCoder):
     ) -> Tensor:
         """`bboxes_pred` is (N, 5), or (N, 5 * classes). Centres stay within `max_shape`."""
         centre, sides, angle = get_box_tensor(bboxes)[:, None].split([2, 2, 1], -1)
-        shift, scale, turn = self._parts(bboxes_pred.unflatten(1, (-1, 5)))
+        shift, scale, turn = self._parts(bboxes_pred.reshape(-1, bboxes_pred.shape[1] // 5, 5))
         x, y = (centre + _turned(shift * sides, angle[..., 0])).unbind(-1)
         if max_shape is not None:
             x, y = x.clamp(0, max_shape[1] - 1), y.clamp(0, max_shape[0] - 1)
