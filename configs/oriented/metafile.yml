@@ -1,0 +1,65 @@
+Collections:
+- Name: oriented
+  README: configs/oriented/README.md
+  Paper: Oriented R-CNN for Object Detection
+Models:
+- Name: oriented-rcnn_r50_dior
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn_r50_dior.py
+  Metadata:
+    Training Data: DIOR-R
+    Recorded Runs: 0
+- Name: oriented-rcnn-mlff-igiou_r50_dior
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn-mlff-igiou_r50_dior.py
+  Metadata:
+    Training Data: DIOR-R
+    Recorded Runs: 0
+- Name: oriented-rcnn_r50_dota
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn_r50_dota.py
+  Metadata:
+    Training Data: DOTA
+    Recorded Runs: 0
+- Name: oriented-rcnn-mlff-igiou_r50_dota
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn-mlff-igiou_r50_dota.py
+  Metadata:
+    Training Data: DOTA
+    Recorded Runs: 0
+- Name: oriented-cascade_convnext_hrsc
+  In Collection: oriented
+  Config: configs/oriented/oriented-cascade_convnext_hrsc.py
+  Metadata:
+    Training Data: HRSC2016
+    Recorded Runs: 0
+- Name: oriented-rcnn_r50_hrsc
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn_r50_hrsc.py
+  Metadata:
+    Training Data: HRSC2016
+    Recorded Runs: 0
+- Name: oriented-rcnn-mlff-igiou_r50_hrsc
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn-mlff-igiou_r50_hrsc.py
+  Metadata:
+    Training Data: HRSC2016
+    Recorded Runs: 0
+- Name: oriented-rcnn_small_hrsc
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn_small_hrsc.py
+  Metadata:
+    Training Data: HRSC2016
+    Recorded Runs: 0
+- Name: oriented-rcnn-mlff-igiou_small_hrsc
+  In Collection: oriented
+  Config: configs/oriented/oriented-rcnn-mlff-igiou_small_hrsc.py
+  Metadata:
+    Training Data: HRSC2016
+    Recorded Runs: 0
+- Name: oriented-cascade_convnext_ssdd
+  In Collection: oriented
+  Config: configs/oriented/oriented-cascade_convnext_ssdd.py
+  Metadata:
+    Training Data: SSDD
+    Recorded Runs: 0
