@@ -3,4 +3,5 @@ Import:
 - configs/baselines/metafile.yml
 - configs/demo/metafile.yml
 - configs/ensemble/metafile.yml
+- configs/oriented/metafile.yml
 - configs/recipes/metafile.yml

@@ -32,7 +32,15 @@ Models:
   Config: configs/oriented/oriented-cascade_convnext_hrsc.py
   Metadata:
     Training Data: HRSC2016
-    Recorded Runs: 0
+    Recorded Runs: 1
+    Parameters: 18619512
+  Results:
+  - Task: Oriented Object Detection
+    Dataset: HRSC2016
+    Metrics:
+      box AP: 73.8
+      box AP50: 97.5
+      box GIoU AP: 66.4
 - Name: oriented-rcnn_r50_hrsc
   In Collection: oriented
   Config: configs/oriented/oriented-rcnn_r50_hrsc.py
