@@ -73,6 +73,11 @@ def is_plain(file: StrPath) -> bool:
     )
 
 
+def is_newer_bmp(file: StrPath) -> bool:
+    """With the header of version 4 or 5, which GIMP and Pillow write and GDAL does not read."""
+    return bool(re.match(rb"BM.{12}[\x6c\x7c]\0\0\0", _start_of(file), re.DOTALL))
+
+
 def turn_of(file: StrPath) -> Turn:
     """What viewers and labelling tools do to the stored pixels, and GDAL does not."""
     # A damaged tag is no tag, as in those tools.

@@ -1,5 +1,6 @@
 """Opening a file with GDAL, within limits."""
 
+import io
 import math
 import threading
 import warnings
@@ -10,13 +11,14 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from PIL.BmpImagePlugin import BmpImageFile
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.imagery.headers import turn_of
+from mmrsdet.imagery.headers import is_newer_bmp, refuse_too_many_pixels, turn_of
 from mmrsdet.imagery.sources import sidecars, source_files
 
 DRIVERS = ("GTiff", "VRT", "JP2OpenJPEG", "JPEG", "PNG", "BMP", "WEBP", "GIF")
@@ -46,7 +48,11 @@ def checked_raster(path: StrPath, allow_remote: bool = False) -> DatasetReader:
     source_files(path, allow_remote)
     with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        raster = DatasetReader(path.absolute(), driver=list(DRIVERS))
+        # A copy would lose the place that a sidecar gives.
+        if is_newer_bmp(path) and not sidecars(path):
+            raster = rasterio.open(_as_tiff(path))
+        else:
+            raster = DatasetReader(path.absolute(), driver=list(DRIVERS))
     if any(dtype.startswith("complex") for dtype in raster.dtypes):
         fault = "it holds complex numbers; convert it to amplitude first"
     elif any(math.prod(s) * _pixel_bytes(raster) > MAX_BLOCK_BYTES for s in raster.block_shapes):
@@ -58,6 +64,17 @@ def checked_raster(path: StrPath, allow_remote: bool = False) -> DatasetReader:
         return raster
     raster.close()
     raise InputError(fault)
+
+
+def _as_tiff(bmp: Path) -> io.BytesIO:
+    try:
+        with BmpImageFile(bmp) as image:
+            refuse_too_many_pixels("it", *image.size)
+            image.save(copy := io.BytesIO(), "TIFF")
+    except (SyntaxError, ValueError) as error:
+        raise OSError(error) from error
+    copy.seek(0)
+    return copy
 
 
 def files_of(path: StrPath, allow_remote: bool = False) -> Iterator[StrPath]:

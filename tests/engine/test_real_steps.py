@@ -19,7 +19,7 @@ def test_each_r50_config_takes_optimiser_steps_on_nwpu(arm, real_data, tmp_path)
         "train_dataloader.batch_size": 1,
         "train_dataloader.dataset.indices": 2,
     }
-    if arm in BASELINES:
+    if arm != "fpn-mlff-igiou":
         settings["train_dataloader.dataset.pipeline.2.scale"] = 512, 320
     config = read_config(f"{arm}_r50_nwpu", settings)
     set_data_root(config, real_data / "nwpu_vhr10")

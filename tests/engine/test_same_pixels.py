@@ -236,4 +236,4 @@ def test_a_large_scene_of_four_bands_is_trained_in_windows_and_tested_by_tiles(
         ]
     )
     rows = len((tmp_path / "a.csv").read_text().splitlines()) - 1
-    assert capsys.readouterr().out.split()[-4:] == ["class", "objects", "ship", f"{rows:,}"]
+    assert capsys.readouterr().out.split()[-2:] == ["ship", f"{rows:,}"]

@@ -1,5 +1,6 @@
 """Training, `detect` and the audit agree on every kind of file; the oracle is what was written."""
 
+import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -53,6 +54,18 @@ def test_every_ordinary_picture_looks_as_pillow_shows_it(tmp_path, capfd, suffix
         rgba = np.asarray(saved.convert("RGBA"))
     assert_all_see(path, rgba[..., :3] * (rgba[..., 3:] > 0), atol=2 * (mode == "CMYK"))
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("header_bytes", [108, 124])
+def test_a_bmp_with_a_newer_header_is_read_by_every_command(tmp_path, header_bytes):
+    Image.fromarray(NOISE).save(path := tmp_path / "a.bmp")
+    file = bytearray(path.read_bytes())
+    file[54:54] = bytes(header_bytes - 40)
+    struct.pack_into("<I4xII", file, 2, len(file), 14 + header_bytes, header_bytes)
+    path.write_bytes(file)
+    assert_all_see(path, NOISE)
+    path.write_bytes(file[:200])
+    assert not is_intact(path)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
