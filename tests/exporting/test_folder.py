@@ -12,6 +12,7 @@ from mmrsdet.engine.model_files import config_of, find_checkpoint, is_model_to_t
 from mmrsdet.errors import InputError
 from mmrsdet.exporting.card import Measured, model_card
 from mmrsdet.exporting.description import describe
+from mmrsdet.runtime.hub import local_file
 from mmrsdet.synthetic import write_scenes
 from tests.runs import saved
 
@@ -39,6 +40,17 @@ def on_hub(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     return "hf://owner/ships"
+
+
+def test_a_revision_and_a_file_can_be_named(on_hub, tmp_path):
+    repository = tmp_path / "hub/models--owner--ships"
+    shutil.copytree(
+        repository / "snapshots" / ("a" * 40), older := repository / f"snapshots/{'b' * 40}"
+    )
+    (repository / "refs/v1").write_text("b" * 40)
+    (older / "ships.onnx").touch()
+    assert local_file(f"{on_hub}@v1") == str(older / "model.safetensors")
+    assert local_file(f"{on_hub}@v1/ships.onnx") == str(older / "ships.onnx")
 
 
 def test_it_holds_the_weights_and_no_path(folder, trained, scenes):
