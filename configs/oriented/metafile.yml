@@ -70,4 +70,12 @@ Models:
   Config: configs/oriented/oriented-cascade_convnext_ssdd.py
   Metadata:
     Training Data: SSDD
-    Recorded Runs: 0
+    Recorded Runs: 1
+    Parameters: 18619512
+  Results:
+  - Task: Oriented Object Detection
+    Dataset: SSDD
+    Metrics:
+      box AP: 47.1
+      box AP50: 91.3
+      box GIoU AP: 29.5
