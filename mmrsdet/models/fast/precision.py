@@ -16,7 +16,10 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether there are instructions for it. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    if device.type != "cpu" or not torch.cpu._is_avx512_bf16_supported():
+        return False
+    # ONEDNN_MAX_CPU_ISA can forbid them.
+    return torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def compute_dtype(input: Tensor) -> torch.dtype:
