@@ -51,9 +51,7 @@ def audit(source: Source, decode_images: bool = True) -> Audit:
         part_truth = select_images(truth, [position[name] for name in labelled])
         # COCO files that reuse ids keep them in each part, but not in the whole.
         ids = source.as_written(labelled).image_ids
-        splits[part] = _counts(
-            stamp(replace(part_truth, image_ids=ids), f"{partition.title}/{part}")
-        )
+        splits[part] = _counts(stamp(replace(part_truth, image_ids=ids), partition.name_of(part)))
         findings += leaks + source.absent(names)
     if source.unlabelled:
         labelled_rows = [at for name, at in position.items() if name not in source.unlabelled]

@@ -188,7 +188,7 @@ class COCO(Source):
             ]
             for part in PARTS
         }
-        return Partition("files", parts)
+        return Partition(parts)
 
     def as_written(self, names: Sequence[str]) -> Truth:
         """With the files' own ids, so that results can be scored against them.

@@ -63,8 +63,8 @@ class DIOR(XMLSource):
         official = {part: [f"{n:05}" for n in span] for part, span in OFFICIAL_SPLIT.items()}
         listed = self.listed_parts(allow_absent=True) or official
         if all(set(listed[part] or names) == set(names) for part, names in official.items()):
-            return Partition("official", official)
-        return Partition("unofficial lists", listed)
+            return Partition(official, "official")
+        return Partition(listed, "unofficial lists")
 
     def expected_image(self, name: str) -> str:
         half = "test" if (self.image_number(name) or 0) in OFFICIAL_SPLIT["test"] else "trainval"

@@ -141,7 +141,7 @@ class DOTA(PairedSource):
         for name in self.label_files:
             part = "test" if name in self.unlabelled else self.part_by_folders(name)
             parts[part or "train"].append(name)
-        return Partition("folders", parts)
+        return Partition(parts)
 
     def together(self) -> list[list[str]]:
         """Tiles of one scene overlap, and have no georeference to say so."""

@@ -193,7 +193,7 @@ class NWPU(PerImageSource):
             first = min(group, key=lambda name: name not in listed)
             part_of |= {name: part_of[first] for name in group if name not in listed}
         parts = {part: [name for name in part_of if part_of[name] == part] for part in PARTS}
-        return Partition(self.protocol + (" with negatives" if negatives else ""), parts)
+        return Partition(parts, self.protocol + (" with negatives" if negatives else ""))
 
     def _stored_parts(self, names: Sequence[str]) -> dict[str, str]:
         """Each image's part in the packaged lists, unless this is other data in NWPU's form."""

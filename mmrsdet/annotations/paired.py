@@ -84,7 +84,7 @@ class PairedSource(PerImageSource):
         lists = {part_named_in(file.stem): file for file in files if file.is_file()}
         if len(lists) > 1:
             parts = {part: self.listed_in(lists[part]) if part in lists else [] for part in PARTS}
-            return Partition("lists", parts)
+            return Partition(parts)
         part_of = {name: self.part_by_folders(name) for name in self.label_files}
         return self.partition_by(part_of, "folders")
 

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -58,8 +58,15 @@ class Reading:
 class Partition:
     """The image names in train, val and test, and where that division comes from."""
 
-    title: str
     parts: Mapping[str, Sequence[str]]
+    title: str = "supplied"
+    # Whether val is ours, and the data's own train is therefore trainval.
+    val_is_held_out: bool = False
+
+    def name_of(self, split: str) -> str:
+        """What logs, records and reports call one of the parts."""
+        changes = {"train": "train without val", "val": "val taken from train"}
+        return f"{self.title}/{changes.get(split, split) if self.val_is_held_out else split}"
 
 
 class Source(ABC):
@@ -115,9 +122,9 @@ class Source(ABC):
         self.scan()
         if protocol and self._own_partition:
             raise InputError(
-                f"{self.folder} has a split of its own ({self._own_partition.title}), so the "
-                f"protocol {protocol} cannot take effect; leave out --protocol, or in a config "
-                "set protocol=None"
+                f"{self.folder} has a split of its own into train, val or test, so the protocol "
+                f"{protocol} cannot take effect; leave out --protocol, or in a config set "
+                "protocol=None"
             )
 
     @classmethod
@@ -186,9 +193,8 @@ class Source(ABC):
             dealt = self.stratified(names, (80, 10, 10))
             held = dealt["val"] or dealt["test"]
             train = sorted(set(own.parts["train"]).difference(held))
-            return Partition(
-                f"{own.title} with val held out", {**own.parts, "train": train, "val": held}
-            )
+            parts = {**own.parts, "train": train, "val": held}
+            return replace(own, parts=parts, val_is_held_out=True)
         return own or self.protocol_partition()
 
     @cached_property
@@ -199,18 +205,18 @@ class Source(ABC):
         """The split that comes with the data, if any."""
         return None
 
-    def partition_by(self, part_of: Mapping[str, str | None], title: str) -> Partition | None:
+    def partition_by(self, part_of: Mapping[str, str | None], means: str) -> Partition | None:
         """A split if the images name at least two parts. Each must then name one."""
         parts = {part: [name for name in part_of if part_of[name] == part] for part in PARTS}
         if sum(map(bool, parts.values())) < 2:
             return None
         for name in (name for name, part in part_of.items() if part is None):
             raise InputError(
-                f"{self.folder} is split by {title}, but {self.image_files.get(name, name)} and "
+                f"{self.folder} is split by {means}, but {self.image_files.get(name, name)} and "
                 f"its labels, {self.label_files[name]}, are not in one of train, val and test; "
                 "move them into one"
             )
-        return Partition(title, parts)
+        return Partition(parts)
 
     def together(self) -> list[list[str]]:
         """The groups of images that a computed split must not divide."""
@@ -232,7 +238,7 @@ class Source(ABC):
         # Without its image a duplicate goes unseen, and the split may differ from the full one.
         whole = self.label_files.keys() <= self.image_files.keys()
         title = self.protocol if whole else f"{self.protocol} with images missing"
-        return Partition(title, self.stratified(sorted(self.label_files)))
+        return Partition(self.stratified(sorted(self.label_files)), title)
 
     def members(self, split: str) -> tuple[list[str], list[Finding]]:
         """The images of train, val, trainval or test, and the pictures that it shares.
@@ -263,7 +269,7 @@ class Source(ABC):
             reading = self.read_names(self.label_files.keys() - self.unlabelled, split)
         elif split in SPLITS:
             names, leaks = self.members(split)
-            reading = self.read_names(names, f"{self.partition.title}/{split}")
+            reading = self.read_names(names, self.partition.name_of(split))
         else:
             file = self._list_file(split)
             reading = self.read_names(self.listed_in(file), file.name)

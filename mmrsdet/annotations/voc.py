@@ -122,7 +122,7 @@ class VOC(XMLSource):
 
     def own_partition(self) -> Partition | None:
         if listed := self.listed_parts():
-            return Partition("lists", listed)
+            return Partition(listed)
         part_of = {}
         for name, file in self.label_files.items():
             paths = (file, self.image_files.get(name, file))

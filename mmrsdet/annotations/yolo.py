@@ -115,7 +115,7 @@ class YOLO(PairedSource):
             return super().own_partition()
         # Small sets give their one folder as both train and val, which is no split.
         others = (set(parts["val"]) | set(parts["test"])) - set(parts["train"])
-        return Partition(self._yaml.name, parts) if others and self._yaml else None
+        return Partition(parts) if others else None
 
     def _object(self, line: str, numbering: Numbering) -> tuple[str, list[float]]:
         """Its class, and its box's two corners or its polygon's points."""

@@ -87,6 +87,12 @@ def test_val_is_held_out_of_train_only_on_request(tmp_path):
     train, val, both = (source.read(split).names for split in ("train", "val", "trainval"))
     assert sorted(train + val) == both == list("abcdefgh")
     assert 1 <= len(val) <= 2 and ("a" in val) == ("b" in val)
+    assert [source.read(split).truth.split for split in ("train", "val", "trainval", "test")] == [
+        "supplied/train without val",
+        "supplied/val taken from train",
+        "supplied/trainval",
+        "supplied/test",
+    ]
 
 
 @pytest.mark.parametrize("protocol", ["60-20-20", "20-20-60"])
