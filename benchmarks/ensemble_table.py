@@ -21,7 +21,7 @@ from ensemble_peer import wbf
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.coco import read_truth
 from mmrsdet.annotations.nwpu import NWPU
-from mmrsdet.cli.run_options import add_run_options, configure
+from mmrsdet.cli.run_options import parse_settings
 from mmrsdet.engine.config import read_config
 from mmrsdet.engine.ensemble_detector import final_checkpoint
 from mmrsdet.engine.inference import load_detector
@@ -34,7 +34,6 @@ CONFIGS = Path(__file__).resolve().parents[1] / "configs" / "ensemble"
 # In the order of the paper's k1, k2 and k3.
 MODELS = {"ssd": "ssd", "retinanet": "retinanet", "frcnn": "improved-frcnn"}
 SPLITS = ("val", "test")
-MEMBER = "model.test_cfg.member"
 TIMED_IMAGES = 40
 
 
@@ -54,14 +53,13 @@ def train_and_predict(
     """One model's results file for each split; or those of one `member` of a joint model."""
     config, work_dir = CONFIGS / f"{name}.py", arguments.work_dir / name
     options = ["--data-root", arguments.data_root, "--work-dir", work_dir]
-    options += ["--cfg-options", *arguments.cfg_options] if arguments.cfg_options else []
-    parser = argparse.ArgumentParser()
-    add_run_options(parser)
-    checkpoint = final_checkpoint(configure(parser.parse_args(map(str, [config, *options]))))
+    options += [f"--cfg-options={setting}" for setting in arguments.cfg_options]
+    settings = parse_settings(arguments.cfg_options) | {"work_dir": str(work_dir)}
+    checkpoint = final_checkpoint(read_config(config, settings))
     if not checkpoint.exists():
         mmrsdet("train", config, "--resume", *options)
     if member:
-        options += [*["--cfg-options"] * (not arguments.cfg_options), f"{MEMBER}={member}"]
+        options.append(f"--cfg-options=model.test_cfg.member={member}")
     results = {
         split: work_dir / "_".join(filter(None, [member, f"{split}.json"])) for split in SPLITS
     }
@@ -113,7 +111,7 @@ def main() -> None:
     tiers = ["small_nwpu", "r50_nwpu", "r50_rsod", "r50_dior"]
     parser.add_argument("--tier", choices=tiers, default=tiers[0])
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs"))
-    parser.add_argument("--cfg-options", nargs="+", metavar="KEY=VALUE", help="for each model")
+    parser.add_argument("--cfg-options", nargs="+", default=[], help="KEY=VALUE for each model")
     arguments = parser.parse_args()
 
     folder = arguments.work_dir / f"ensemble_{arguments.tier}"
