@@ -22,6 +22,24 @@ _TRIES = 4
 
 
 @TRANSFORMS.register_module()
+class UndoLabelShift(BaseTransform):
+    """Put boxes that all lie `shift` pixels from their objects, in x and y, back on them.
+
+    A turned or mirrored image has such a shift in another direction, so to a network it is noise.
+    This goes straight after `LoadAnnotations`. `GIoUMetric(label_shift=shift)` then scores the
+    model against the labels as they are.
+    """
+
+    def __init__(self, shift: tuple[float, float]) -> None:
+        self.shift = shift
+
+    @autocast_box_type()
+    def transform(self, results: dict) -> dict:
+        results["gt_bboxes"].translate_([-distance for distance in self.shift])
+        return results
+
+
+@TRANSFORMS.register_module()
 class RandomQuarterTurn(BaseTransform):
     """One of the eight quarter turns and mirror images, with equal chances.
 

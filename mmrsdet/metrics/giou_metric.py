@@ -52,6 +52,8 @@ class GIoUMetric(BaseMetric):
         errors: A folder for the analysis of the model's errors.
         allow_fit_images: Score an ensemble on images that it was fitted on.
         model_classes: The name of each of the model's labels; by default, the dataset's classes.
+        label_shift: How far the labels lie from their objects, in x and y. The detections are
+            moved as far before they are scored and written. See `UndoLabelShift`.
 
     `metric`, `format_only`, `outfile_prefix` and `backend_args` are `CocoMetric`'s, so that a
     config need only change the type.
@@ -69,6 +71,7 @@ class GIoUMetric(BaseMetric):
         errors: StrPath | None = None,
         allow_fit_images: bool = False,
         model_classes: Sequence[str] | None = None,
+        label_shift: tuple[float, float] = (0, 0),
         metric: str | Sequence[str] = "bbox",
         format_only: bool = False,
         outfile_prefix: str | None = None,
@@ -86,6 +89,7 @@ class GIoUMetric(BaseMetric):
         refuse_overwriting([self.outfile], [ann_file])
         self.errors = errors
         self.model_classes = model_classes
+        self.label_shift = label_shift
         self.max_dets = max_dets
         self.classwise = classwise
         self.allow_fit_images = allow_fit_images
@@ -136,6 +140,8 @@ class GIoUMetric(BaseMetric):
         labels = self._dataset_labels(truth)
         model_labels = self._model_labels(truth, labels)
         detections = _detections(records, positions, model_labels)
+        if any(self.label_shift):
+            detections = detections.with_shapes(detections.shapes.shifted(*self.label_shift))
         if self.outfile:
             write_results(self.outfile, detections, truth)
             print_log(f"Wrote {len(detections):,} detections to {self.outfile}", "current")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mmdet.structures.mask import BitmapMasks
 
-from mmrsdet.datasets.transforms import RandomObjectCrop, RandomQuarterTurn
+from mmrsdet.datasets.transforms import RandomObjectCrop, RandomQuarterTurn, UndoLabelShift
 
 
 def painted():
@@ -64,3 +64,8 @@ def test_some_crops_may_fall_anywhere(anywhere):
         }
         empty += not len(crop(sample)["gt_bboxes"])
     assert empty == pytest.approx(100 * anywhere, rel=0.25)
+
+
+def test_shifted_labels_go_back_on_their_objects():
+    shifted = dict(gt_bboxes=np.array([[1.5, 0, 6.5, 2]], np.float32))
+    assert UndoLabelShift((-0.5, -1))(shifted)["gt_bboxes"].tolist() == [[2, 1, 7, 3]]

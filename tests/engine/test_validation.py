@@ -7,6 +7,8 @@ import torch
 from PIL import Image
 
 from mmrsdet.cli import main
+from mmrsdet.engine.config import read_config
+from mmrsdet.engine.validation import add_validation
 from tests.runs import CONFIG, options, saved
 
 
@@ -75,3 +77,8 @@ def test_validation_is_refused_where_no_image_is_known_to_be_free(scenes, tmp_pa
 def test_a_folder_with_no_checkpoint_is_one_message(tmp_path):
     with pytest.raises(SystemExit, match="holds no checkpoint"):
         main(["test", str(tmp_path)])
+
+
+def test_validation_scores_shifted_labels_as_the_test_does():
+    config = read_config(CONFIG, {"validate": True, "test_evaluator.label_shift": (1, -2)})
+    assert add_validation(config) and config.val_evaluator.label_shift == (1, -2)

@@ -59,6 +59,18 @@ def test_the_pipeline_has_no_bearing_on_the_truth(case, transforms, with_file):
     assert metrics == same(evaluate(*case).metrics)
 
 
+def test_detections_follow_shifted_labels_in_the_scores_and_the_file(case, tmp_path):
+    file, results = case
+    on_objects = [
+        {**each, "bbox": np.add(each["bbox"], [2, -3, 0, 0]).tolist()} for each in results
+    ]
+    evaluator = dict(type="GIoUMetric", outfile=tmp_path / "out.json")
+    expected = evaluate(*case).metrics
+    assert run((file, on_objects), evaluator) != same(expected)
+    assert run((file, on_objects), dict(evaluator, label_shift=(-2, 3))) == same(expected)
+    assert evaluate(file, tmp_path / "out.json").metrics == same(expected)
+
+
 def test_takes_the_place_of_cocometric(case, tmp_path):
     options = dict(ann_file=str(case[0]), metric="bbox", format_only=False, backend_args=None)
     theirs = run(case, dict(type="CocoMetric", **options))
