@@ -10,10 +10,9 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmrsdet.compat.checkpoints import load_from_disk, write_checkpoint
-from mmrsdet.engine.config import giou_metrics_of
 from mmrsdet.engine.schedules import length_of
 from mmrsdet.errors import InputError
-from mmrsdet.settings.tree import datasets_of
+from mmrsdet.settings.tree import datasets_of, sections
 
 BEST_BY = "iou/mAP"
 THRESHOLDS = "score_thresholds"
@@ -40,7 +39,8 @@ def add_validation(config: Config) -> bool:
         dataset["split"] = "train"
     for dataset in datasets_of(config.val_dataloader):
         dataset["split"] = "val"
-    shift = {k: v for m in giou_metrics_of(config) for k, v in m.items() if k == "label_shift"}
+    metrics = sections(config.get("test_evaluator"))
+    shift = {"label_shift": each["label_shift"] for each in metrics if "label_shift" in each}
     config.val_evaluator = config.get("val_evaluator") or {"type": "GIoUMetric", **shift}
     config.val_cfg = config.get("val_cfg") or {"type": "ValLoop"}
     if saving := (config.get("default_hooks") or {}).get("checkpoint"):
