@@ -3,7 +3,9 @@ _base_ = "./nwpu_small.py"
 
 data_root = "data/ssdd"
 ships = dict(type="SSDDDataset", data_root=data_root, protocol=None)
-size = (576, 576)
+size = (640, 640)
+# The labels lie up and left of the ships, as `--errors` measures on val.
+shift = (-0.5, -0.75)
 
 train_dataloader = dict(
     batch_size=2,
@@ -12,6 +14,7 @@ train_dataloader = dict(
         pipeline=[
             dict(type="LoadImageFromFile"),
             dict(type="LoadAnnotations"),
+            dict(type="UndoLabelShift", shift=shift),
             dict(type="RandomResize", scale=size, ratio_range=(0.75, 1.25), keep_ratio=True),
             dict(type="RandomObjectCrop", size=288, rotate=0.5, anywhere=0.1),
             dict(type="RandomQuarterTurn"),
@@ -30,3 +33,4 @@ test_dataloader = dict(
         ],
     )
 )
+test_evaluator = dict(label_shift=shift)
