@@ -1,7 +1,8 @@
 """Overlap and suppression among many oriented boxes (N, 5), worked out in float64.
 
-Nearly all pairs are apart, which a vectorised test shows. Only the rest are clipped. Import this
-where it is used: Numba starts slowly.
+Nearly all pairs are apart, which a vectorised test shows. The rest are measured as by
+`ops.rectangles.Pair`, which has no branch and so is vectorised too. Import this where it is used:
+Numba starts slowly.
 """
 
 import math
@@ -10,21 +11,21 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from mmrsdet.geometry.clipping import shared_areas
 from mmrsdet.geometry.shapes import as_rows
 from mmrsdet.jit import kernel
 
 # The rows of a table of boxes. The reach is half a side of the upright box around it.
 X, Y, HALF_WIDTH, HALF_HEIGHT, COS, SIN, REACH_X, REACH_Y = range(8)
-_CORNERS = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
+# A side that moves less than this along an axis counts as parallel to the other axis.
+NO_STEP = 1e-12
 
 
 class _Scratch(NamedTuple):
     near: np.ndarray
     others: np.ndarray
-    outlines: np.ndarray
-    other_outlines: np.ndarray
-    windows: np.ndarray
+    # A table of the others, in the axes of the box that they are near.
+    seen: np.ndarray
+    ratios: np.ndarray
 
 
 def overlaps(
@@ -134,11 +135,8 @@ def _survivors(table: np.ndarray, group_ends: np.ndarray, iou_threshold: float) 
 
 @kernel()
 def _scratch(count: int) -> _Scratch:
-    windows = np.full((count, 4), np.inf)
-    windows[:, :2] = -np.inf
-    outlines = np.empty((2, count, 4, 2))
     near, others = np.empty(count // 8 * 8 + 8, np.bool_), np.empty(count + 1, np.uintp)
-    return _Scratch(near, others, outlines[0], outlines[1], windows)
+    return _Scratch(near, others, np.empty((6, count)), np.empty(count))
 
 
 @kernel(error_model="numpy")
@@ -152,42 +150,69 @@ def _overlaps_with(
     of_first: bool,
     scratch: _Scratch,
 ) -> np.ndarray:
-    """One box's overlaps with the wanted of b[start:stop] that it meets: `scratch.others`."""
-    near, others, outlines, other_outlines, windows = scratch
+    """One box's overlaps with the wanted of b[start:stop] that are near: `scratch.others`."""
+    near, others, seen, ratios = scratch
     x, y, w, h, cos, sin, reach_x, reach_y = a[:, box]
     xs, ys, is_wanted = b[X, start:stop], b[Y, start:stop], wanted[start:stop]
     reaches_x, reaches_y = b[REACH_X, start:stop], b[REACH_Y, start:stop]
     for i in range(len(xs)):
         across, down = abs(xs[i] - x) - reaches_x[i], abs(ys[i] - y) - reaches_y[i]
         near[i] = (across < reach_x) & (down < reach_y) & is_wanted[i]
-    count = np.uintp(0)
-    for other in others[: _list_set(near, len(xs), start, others)]:
+    count = _list_set(near, len(xs), start, others)
+    for i, other in enumerate(others[:count]):
         # In this box's own axes, so that the thinnest box still equals its copy.
-        at_x, at_y = _turned(b[X, other] - x, b[Y, other] - y, cos, -sin)
-        turn_cos, turn_sin = _turned(b[COS, other], b[SIN, other], cos, -sin)
-        other_w, other_h = b[HALF_WIDTH, other], b[HALF_HEIGHT, other]
-        for corner in range(4):
-            right, down = _CORNERS[corner, 0], _CORNERS[corner, 1]
-            outlines[count, corner, 0], outlines[count, corner, 1] = right * w, down * h
-            step_x, step_y = _turned(right * other_w, down * other_h, turn_cos, turn_sin)
-            other_outlines[count, corner, 0] = at_x + step_x
-            other_outlines[count, corner, 1] = at_y + step_y
-        others[count] = other
-        # Two rectangles are apart if they are apart along one of their four axes.
-        back_x, back_y = _turned(at_x, at_y, turn_cos, -turn_sin)
-        along, across = abs(turn_cos), abs(turn_sin)
-        count += np.uintp(
-            (abs(at_x) < w + other_w * along + other_h * across)
-            & (abs(at_y) < h + other_w * across + other_h * along)
+        seen[X, i], seen[Y, i] = _turned(b[X, other] - x, b[Y, other] - y, cos, -sin)
+        seen[COS, i], seen[SIN, i] = _turned(b[COS, other], b[SIN, other], cos, -sin)
+        seen[HALF_WIDTH, i], seen[HALF_HEIGHT, i] = b[HALF_WIDTH, other], b[HALF_HEIGHT, other]
+    _fill_ratios(w, h, seen, of_first, ratios[:count])
+    return ratios[:count]
+
+
+@kernel(error_model="numpy")
+def _fill_ratios(w: float, h: float, seen: np.ndarray, of_first: bool, ratios: np.ndarray) -> None:
+    """With an upright box at the origin, whose half sides are `w` and `h`."""
+    for i in range(len(ratios)):
+        x, y, cos, sin = seen[X, i], seen[Y, i], seen[COS, i], seen[SIN, i]
+        other_w, other_h = seen[HALF_WIDTH, i], seen[HALF_HEIGHT, i]
+        # From the other's centre to two neighbouring corners.
+        x1, y1 = _turned(other_w, -other_h, cos, sin)
+        x2, y2 = _turned(other_w, other_h, cos, sin)
+        shared = (
+            _swept(x + x1, y + y1, x + x2, y + y2, w, h)
+            + _swept(x + x2, y + y2, x - x1, y - y1, w, h)
+            + _swept(x - x1, y - y1, x - x2, y - y2, w, h)
+            + _swept(x - x2, y - y2, x + x1, y + y1, w, h)
+        )
+        # Rounding must leave no trace between boxes that are apart along one of their four axes.
+        back_x, back_y = _turned(x, y, cos, -sin)
+        along, across = abs(cos), abs(sin)
+        meet = (
+            (abs(x) < w + other_w * along + other_h * across)
+            & (abs(y) < h + other_w * across + other_h * along)
             & (abs(back_x) < other_w + w * along + h * across)
             & (abs(back_y) < other_h + w * across + h * along)
         )
-    ratios = shared_areas(other_outlines[:count], outlines[:count], windows[:count])
-    for i in range(count):
-        area, other_area = 4 * w * h, 4 * b[HALF_WIDTH, others[i]] * b[HALF_HEIGHT, others[i]]
-        shared = min(ratios[i], area, other_area)
-        ratios[i] = shared / (area if of_first else area + other_area - shared) if shared else 0
-    return ratios
+        area, other_area = 4 * w * h, 4 * other_w * other_h
+        shared = min(shared, area, other_area)
+        ratio = shared / (area if of_first else area + other_area - shared)
+        ratios[i] = ratio if meet & (shared > 0) else 0.0
+
+
+@kernel(error_model="numpy", forceinline=True)
+def _swept(x: float, y: float, next_x: float, next_y: float, w: float, h: float) -> float:
+    """The sum of x dy along a side, with each of its points pushed into the upright box."""
+    top, bottom, above, below = _within(y, next_y, h)
+    left, right, before, after = _within(x + above * (next_x - x), next_x - below * (next_x - x), w)
+    return (left + right + (left - right) * (before - after)) / 2 * (bottom - top)
+
+
+@kernel(error_model="numpy", forceinline=True)
+def _within(start: float, end: float, limit: float) -> tuple[float, float, float, float]:
+    """Both ends of a run, brought within +-limit, and the share of the run that each cuts off."""
+    first, last = min(max(start, -limit), limit), min(max(end, -limit), limit)
+    rate = 1 / (end - start) if abs(end - start) > NO_STEP else 0.0
+    before, after = (first - start) * rate, (end - last) * rate
+    return first, last, min(max(before, 0.0), 1.0), min(max(after, 0.0), 1.0)
 
 
 @kernel()

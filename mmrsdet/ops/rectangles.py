@@ -8,8 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-# A side that moves less than this along an axis counts as parallel to the other axis.
-_NO_STEP = 1e-12
+from mmrsdet.geometry.rectangle_overlaps import NO_STEP
 
 
 class Pair(NamedTuple):
@@ -93,7 +92,7 @@ def _within(start: Tensor, end: Tensor, limit: Tensor) -> tuple[Tensor, Tensor, 
     limit = limit[..., None]
     first, last = (torch.minimum(torch.maximum(each, -limit), limit) for each in (start, end))
     step = end - start
-    moves = step.abs() > _NO_STEP
+    moves = step.abs() > NO_STEP
     step = torch.where(moves, step, torch.ones_like(step))
     before, after = ((cut * moves / step).clamp(0, 1) for cut in (first - start, end - last))
     return first, last, before, after
