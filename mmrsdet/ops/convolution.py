@@ -13,9 +13,8 @@ from torch.autograd.function import once_differentiable
 from mmrsdet.ops import dense_gradients, winograd
 from mmrsdet.ops.depthwise import depthwise_backward
 from mmrsdet.ops.numba_support import is_watched
+from mmrsdet.ops.products import HAS_AVX512
 
-# There oneDNN's own gradients are fast, and on AMD torch's matrix products have half its rate.
-HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Below these, the transforms cost as much as Winograd's products save.
 _WINOGRAD_WIDTH, _WINOGRAD_PIXELS = (64, 2048) if HAS_AVX512 else (14, 384)
 # Pixels times pairs of channels. Smaller layers would not repay compiling the transforms.
@@ -97,6 +96,7 @@ def _suits_products(weight: Tensor, geometry: Geometry) -> bool:
     if weight.shape[1] < 64:
         # oneDNN is faster here, but writes out of bounds for a strided 1 x 1 on a few channels.
         return weight.shape[2:] == (1, 1) and geometry.stride != (1, 1)
+    # With AVX-512, oneDNN's own gradients are fast.
     return weight.dtype == torch.float32 and not HAS_AVX512
 
 
@@ -146,6 +146,9 @@ def _gradients(
             dense_gradients.for_input(*layer) if needs[0] else None,
             dense_gradients.for_weight(*layer) if needs[1] else None,
         )
+    if weight.dtype == torch.float32 and weight.shape[2:] == (1, 1) and HAS_AVX512:
+        # It changes nothing for a 1 x 1, but on one thread torch gives oneDNN only dilated ones.
+        dilation = (2, 2)
     settings = (stride, padding, dilation, False, (0, 0), groups, (*needs, False))
     return torch.ops.aten.convolution_backward(gradient, input, weight, None, *settings)[:2]
 

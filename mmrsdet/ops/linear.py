@@ -1,4 +1,4 @@
-"""A linear layer on oneDNN, where that has AVX-512 and torch's BLAS may have half its rate."""
+"""A linear layer and its gradients, on the faster of the processor's matrix products."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from mmrsdet.ops.convolution import HAS_AVX512, runs_on_onednn
+from mmrsdet.ops.convolution import runs_on_onednn
+from mmrsdet.ops.products import HAS_AVX512, times_transpose
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -16,15 +17,11 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return F.linear(input, weight, bias)
 
 
-def _times_transpose(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(left.contiguous(), right, bias, "none", [], "")
-
-
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(input, weight)
-        return _times_transpose(input, weight, bias)
+        return times_transpose(input, weight, bias)
 
     @staticmethod
     @once_differentiable
@@ -32,6 +29,6 @@ class _Linear(torch.autograd.Function):
         input, weight = ctx.saved_tensors
         needs_input, needs_weight, needs_bias = ctx.needs_input_grad
         # A strided view of a wide input takes three times as long as a copy of it.
-        for_weight = _times_transpose(gradient.T, input.T.contiguous()) if needs_weight else None
-        for_input = _times_transpose(gradient, weight.T) if needs_input else None
+        for_weight = times_transpose(gradient.T, input.T.contiguous()) if needs_weight else None
+        for_input = times_transpose(gradient, weight.T) if needs_input else None
         return for_input, for_weight, gradient.sum(0) if needs_bias else None

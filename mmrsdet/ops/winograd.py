@@ -2,7 +2,7 @@
 
 Each 4 x 4 tile of the output comes from 36 products in a transformed space, and each 6 x 6 tile
 from 64 (Lavin and Gray, 2016). Over many tiles and channels, each of these "planes" is a matrix
-product, which torch computes. Stride and padding are 1, and maps are channels-last.
+product. Stride and padding are 1, and maps are channels-last.
 """
 
 import math
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from mmrsdet.ops import winograd_kernels as kernels
 from mmrsdet.ops.numba_support import as_array, use_threads
+from mmrsdet.ops.products import multiply_planes
 from mmrsdet.ops.winograd_kernels import TAPS
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
@@ -33,7 +34,7 @@ def convolve(
     residual = None if residual is None else residual.expand_as(output)
     filters = _transform_filters(weight, patch).mT
     for corners, products, patches in _blocks(_tiles(images, height, width, tile), weight, patch):
-        torch.bmm(_transform(input, corners, patch, patches), filters, out=products)
+        multiply_planes(_transform(input, corners, patch, patches), filters, products)
         _transform_back(products, corners, tile, output, bias, residual, relu)
     return output
 
@@ -62,9 +63,9 @@ def gradients(
     for block, (corners, patches, planes) in enumerate(_blocks(tiles[active], weight, patch)):
         _transform(gradient, corners, patch, patches)
         if for_input is not None:
-            _transform_back(torch.bmm(patches, filters, out=planes), corners, tile, for_input)
+            _transform_back(multiply_planes(patches, filters, planes), corners, tile, for_input)
         if sums is not None:
-            sums.baddbmm_(patches.mT, _transform(input, corners, tile, planes), beta=min(block, 1))
+            multiply_planes(patches.mT, _transform(input, corners, tile, planes), sums, block > 0)
     if sums is not None:
         for_weight = torch.empty_like(weight, memory_format=torch.channels_last)
         _transform_back(sums, _tiles(len(weight), TAPS, TAPS, TAPS), TAPS, for_weight)

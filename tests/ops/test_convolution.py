@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from mmrsdet.ops import products
 from mmrsdet.ops.convolution import Geometry, fused_conv2d, packed_for
 from mmrsdet.ops.folding import scale_filters
 from mmrsdet.ops.linear import linear
@@ -140,6 +141,17 @@ def test_gradients_by_products_equal_torchs(size, kernel, stride, padding, layou
 def test_a_narrow_strided_shortcut_has_its_gradients(channels):
     torch.manual_seed(0)
     assert_layer_equals_torchs((2, channels, 24, 34), (8, channels, 1, 1), Geometry((2, 2)))
+
+
+@pytest.mark.parametrize("on_onednn", [False, True])
+def test_planes_are_multiplied_and_added_as_by_torch(on_onednn, monkeypatch):
+    monkeypatch.setattr(products, "HAS_AVX512", on_onednn)
+    monkeypatch.setattr(products, "_LEAST_WORK", 0)
+    torch.manual_seed(0)
+    left, right = torch.randn(3, 7, 5).mT, torch.randn(3, 7, 4)
+    out = products.multiply_planes(left, right, torch.full((3, 5, 4), torch.nan))
+    torch.testing.assert_close(out, left @ right)
+    torch.testing.assert_close(products.multiply_planes(left, right, out, True), 2 * left @ right)
 
 
 @pytest.mark.parametrize("rows", [0, 1, 33])
