@@ -40,7 +40,7 @@ def add_validation(config: Config) -> bool:
     for dataset in datasets_of(config.val_dataloader):
         dataset["split"] = "val"
     metrics = sections(config.get("test_evaluator"))
-    shift = {"label_shift": each["label_shift"] for each in metrics if "label_shift" in each}
+    shift = {key: each[key] for each in metrics for key in each.keys() & {"label_shift"}}
     config.val_evaluator = config.get("val_evaluator") or {"type": "GIoUMetric", **shift}
     config.val_cfg = config.get("val_cfg") or {"type": "ValLoop"}
     if saving := (config.get("default_hooks") or {}).get("checkpoint"):
