@@ -1,4 +1,4 @@
-"""Write the zoo's tables and metafiles from the committed run records.
+"""Write the tables of docs/accuracy.md and configs/, and mim's metafiles, from the run records.
 
     python -m benchmarks.zoo
 
@@ -7,8 +7,7 @@ of its config, and is marked if the config has changed since.
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -22,17 +21,12 @@ from mmrsdet.files import write_atomically
 from mmrsdet.scoring.report import percent
 from mmrsdet.sweeps.records import RECORD, Record, read_record
 from mmrsdet.sweeps.settings import settings_that_matter
-from mmrsdet.sweeps.summary import mean_and_spread, summary_table, values_of
+from mmrsdet.sweeps.summary import mean_and_spread, values_of
 from mmrsdet.tables import Table
 
 ROOT = Path(__file__).parents[1]
 ARMS = ("fpn", "fpn-mlff", "fpn-giou", "fpn-igiou", "fpn-mlff-giou", "fpn-mlff-igiou")
 RECIPE = ("cascade-mlff-igiou_convnext_nwpu", "cascade-mlff-igiou-refined_convnext_nwpu")
-SEARCH = (
-    *("start", "no_turns", "multiscale"),
-    *("convnext_cascade", "one_stage", "slow_fc1", "fast_backbone"),
-    *("second_cycle", "second_cycle_larger", "small_in_full"),
-)
 DATASETS = {
     "nwpu": "NWPU VHR-10",
     "dior": "DIOR",
@@ -42,6 +36,7 @@ DATASETS = {
     "ssdd": "SSDD",
     "synthetic": "Drawn scenes",
 }
+ORIENTED_RECIPE = ("oriented-cascade_convnext_hrsc", "oriented-cascade_convnext_ssdd")
 ORIENTED_ARMS = ("oriented-rcnn_small_hrsc", "oriented-rcnn-mlff-igiou_small_hrsc")
 MLFF_PAPER = (
     "Object Detection in Remote Sensing Images Based on Improved Bounding Box Regression and "
@@ -67,7 +62,7 @@ PUBLISHED = {
     "panet": (57.8, 91.8, 44.8, 69.3),
 }
 CLAIMS = {
-    "MLFF beats one level": ("fpn-mlff", "fpn"),
+    "MLFF beats the baseline": ("fpn-mlff", "fpn"),
     "GIoU beats Smooth L1": ("fpn-giou", "fpn"),
     "IGIoU beats Smooth L1": ("fpn-igiou", "fpn"),
     "IGIoU beats GIoU": ("fpn-igiou", "fpn-giou"),
@@ -77,8 +72,11 @@ CLAIMS = {
     "Both beat the baseline": ("fpn-mlff-igiou", "fpn"),
 }
 
-CHANGED = " †"
-CHANGED_NOTE = "† The config has changed since these runs; their records hold the settings."
+BY_IOU = {"mAP": "iou/mAP", "AP50": "iou/AP50", "AP75": "iou/AP75"}
+BY_GIOU = {f"{title} by GIoU": f"giou/{title}" for title in BY_IOU}
+ALL_POINT = {"All-point AP50": "iou/AP50_all_point"}
+# benchmarks/ensemble_table.py trains these with one seed, and keeps no records.
+TRAINED_WITHOUT_RECORDS = re.compile("(ssd|retinanet|improved-frcnn|ensemble)_small_nwpu")
 
 
 class Row(list[Record]):
@@ -104,31 +102,42 @@ def records_of(config: Path) -> Row:
     return row
 
 
-def marked(table: Table, runs: Runs) -> Table:
-    changed = {name for name, row in runs.items() if row.has_changed}
-    rows = [[name + CHANGED * (name in changed), *cells] for name, *cells in table.rows]
-    return replace(table, rows=rows, notes=[*table.notes, *[CHANGED_NOTE] * bool(changed)])
-
-
 def folder_table(runs: Runs) -> Table:
     rows = []
     for name, records in runs.items():
-        figures = [
-            mean_and_spread(values_of(records, f"iou/{k}")) for k in ("mAP", "AP50") if records
+        seeds = 1 if TRAINED_WITHOUT_RECORDS.fullmatch(name) else len(records)
+        rows.append([name, {0: "no", 1: "with one seed"}.get(seeds, f"with {seeds} seeds")])
+    return Table(["Config", "Trained and scored"], rows)
+
+
+def results_table(runs: Runs, metrics: Mapping[str, str] = BY_IOU) -> Table:
+    trained = {name: records for name, records in runs.items() if records}
+    if not trained:
+        return folder_table(runs)
+    rows = [
+        [
+            name + " †" * records.has_changed,
+            *(mean_and_spread(values_of(records, key)) for key in metrics.values()),
+            str(len(records)),
+            f"{records[0].parameters / 1e6:.1f}",
+            f"{np.mean([record.training_seconds for record in records]) / 60:.0f}",
         ]
-        # benchmarks/ensemble_table.py trains these, and keeps no records.
-        elsewhere = re.fullmatch("(ssd|retinanet|improved-frcnn|ensemble)_small_nwpu", name)
-        state = "one; see the results" if elsewhere else "not trained"
-        method, _, tier = name.partition("_")
-        first = {"r50_nwpu": 0, "r50_dior": 2}.get(tier)
-        theirs = () if first is None else PUBLISHED.get(method, ())[first : first + 2]
-        rows.append(
-            [name, str(len(records) or state), *(figures or ["", ""]), " / ".join(map(str, theirs))]
-        )
-    header = ["Config", "Seeds", "mAP", "AP50", "Qian et al.'s mAP / AP50"]
-    shown = [0, *(column for column in range(1, 5) if any(row[column] for row in rows))]
-    header, *rows = ([row[column] for column in shown] for row in (header, *rows))
-    return marked(Table(header, rows), runs)
+        for name, records in trained.items()
+    ]
+    header = ["Config", *metrics, "Seeds", "Parameters (M)", "Minutes to train"]
+    return Table(header, rows, conditions([r for records in trained.values() for r in records]))
+
+
+def conditions(records: list[Record]) -> list[str]:
+    splits = dict.fromkeys(record.test_split for record in records)
+    named = (f'"{split.name}" (fingerprint {split.fingerprint})' for split in splits)
+    machines = dict.fromkeys(re.sub(r"\b1 threads", "1 thread", r.hardware) for r in records)
+    return [f"Test split: {' and '.join(named)}.", f"Trained on: {'; '.join(machines)}."]
+
+
+def published_table() -> Table:
+    header = ["Method", "NWPU mAP", "NWPU AP50", "DIOR mAP", "DIOR AP50"]
+    return Table(header, [[method, *map(str, scores)] for method, scores in PUBLISHED.items()])
 
 
 def claims_table(arms: Runs) -> Table:
@@ -153,7 +162,8 @@ def claims_table(arms: Runs) -> Table:
                 )
                 ours[1:] = f"{percent(low, '+')} to {percent(high, '+')}", verdict
         rows.append([claim, f"{theirs:+.1f}", *ours])
-    return Table(["Claim", "The paper's gain", "Ours", "95% interval", "At this size"], rows)
+    header = ["Claim", "The paper's gain in mAP", "Our gain", "Our 95% interval", "Verdict"]
+    return Table(header, rows)
 
 
 def metafile(folder: str, runs: Runs) -> dict[str, Any]:
@@ -190,26 +200,6 @@ def with_tables(page: Path, tables: Mapping[str, Table]) -> str:
     return re.sub(r"<!-- ([\w ]+) -->\n.*?<!-- end -->", fill, page.read_text("utf-8"), flags=re.S)
 
 
-def results_table(runs: Runs) -> Table:
-    trained = {name: records for name, records in runs.items() if records}
-    if not trained:
-        return Table(["Config", "Seeds"], [[name, "not trained"] for name in runs])
-    table = summary_table(trained, next(iter(trained)))
-    hardware = dict.fromkeys(record.hardware for records in trained.values() for record in records)
-    commits = [
-        " ".join(dict.fromkeys(record.commit or record.versions["mmrsdet"] for record in records))
-        for records in trained.values()
-    ]
-    return marked(
-        Table(
-            [*table.header, "Commits"],
-            [[*row, cell] for row, cell in zip(table.rows, commits, strict=True)],
-            [*table.notes[:2], f"Minutes are on: {'; '.join(hardware)}."],
-        ),
-        runs,
-    )
-
-
 def generate() -> Iterator[tuple[Path, str]]:
     everything: dict[str, Row] = {}
     metafiles = []
@@ -223,21 +213,19 @@ def generate() -> Iterator[tuple[Path, str]]:
     index = {"Import": [path.relative_to(ROOT).as_posix() for path in metafiles]}
     yield ROOT / "model-index.yml", yaml.safe_dump(index)
 
-    arms = {arm: everything[f"{arm}_small_nwpu"] for arm in ARMS}
-    search = {name: records_of(ROOT / f"benchmarks/recipe_search/{name}.py") for name in SEARCH}
-    tables = {
-        "ablation": results_table(arms),
-        "claims": claims_table({arm: records for arm, records in arms.items() if records}),
-        "recipe": results_table({cycle: everything[cycle] for cycle in RECIPE}),
-        "search": results_table(search),
-    }
-    yield ROOT / "docs/zoo.md", with_tables(ROOT / "docs/zoo.md", tables)
+    def named(configs: Iterable[str]) -> Runs:
+        return {config: everything[config] for config in configs}
 
-    tables = {"arms": results_table({arm: everything[arm] for arm in ORIENTED_ARMS})}
-    for data in ("hrsc", "ssdd"):
-        recipe = f"oriented-cascade_convnext_{data}"
-        tables[data] = results_table({recipe: everything[recipe]})
-    page = ROOT / "docs/oriented_detector.md"
+    arms = {arm: everything[f"{arm}_small_nwpu"] for arm in ARMS}
+    tables = {
+        "ablation": results_table(arms, BY_IOU | BY_GIOU),
+        "claims": claims_table({arm: records for arm, records in arms.items() if records}),
+        "published": published_table(),
+        "recipe": results_table(named(RECIPE)),
+        "oriented recipe": results_table(named(ORIENTED_RECIPE), BY_IOU | ALL_POINT),
+        "oriented arms": results_table(named(ORIENTED_ARMS), BY_IOU | ALL_POINT),
+    }
+    page = ROOT / "docs/accuracy.md"
     yield page, with_tables(page, tables)
 
 

@@ -35,7 +35,7 @@ def test_a_row_stays_and_is_marked_if_a_setting_that_matters_has_changed(
     monkeypatch.setattr(zoo, "ROOT", tmp_path)
     (edited := tmp_path / shipped.name).write_text(f"_base_ = {str(shipped)!r}\n{edit}")
     (row,) = zoo.results_table({"fpn": zoo.records_of(edited)}).rows
-    assert row[0] == "fpn" + " †" * has_changed and row[-1] == record.commit
+    assert row[0] == "fpn" + " †" * has_changed
 
 
 @pytest.mark.parametrize(
