@@ -4,7 +4,6 @@ from importlib import import_module
 
 # mmdet's models import only after `operators`.
 for _name in (
-    "repeated_warning",
     "mmcv_version",
     "operators",
     "spawn",

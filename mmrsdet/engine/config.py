@@ -8,20 +8,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import mmdet
 from mmengine.config import Config
 
 import mmrsdet
+from mmrsdet.compat.shipped_bases import FOLDERS
 from mmrsdet.engine.mistakes import refuse_idle_options
 from mmrsdet.engine.other_detectors import adopt_data
 from mmrsdet.engine.own_modules import import_own_modules
 from mmrsdet.engine.schedules import length_of, stretch_schedule
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.settings.tree import DATALOADERS, datasets_of, own_imports, sections
+from mmrsdet.settings.tree import DATALOADERS, datasets_of, own_imports, sections, type_name
 
 SHIPPED_CONFIGS = Path(mmrsdet.CONFIGS)
-_PACKAGED = {"mmdet": Path(mmdet.__file__).parent / ".mim/configs", "mmrsdet": SHIPPED_CONFIGS}
 _NAME_INPUTS = ("model", *DATALOADERS, "val_evaluator", "test_evaluator")
 
 
@@ -38,7 +37,8 @@ def read_config(source: StrPath | Config, options: dict[str, Any] | None = None)
 
 def _read_file(path: Path) -> Config:
     try:
-        config = Config.fromfile(path, import_custom_modules=False)
+        # A run writes its config out four times, and again for each checkpoint. yapf is slow.
+        config = Config.fromfile(path, import_custom_modules=False, format_python_code=False)
     except FileNotFoundError as error:
         raise InputError(
             f"the config {path} needs a file that is missing ({error.filename or error}); a path "
@@ -69,7 +69,7 @@ def _apply_options(config: Config, options: dict[str, Any]) -> None:
 
 def _locate(source: StrPath) -> Path:
     package, _, inside = os.fspath(source).partition("::")
-    path = _PACKAGED[package] / inside if package in _PACKAGED else Path(source)
+    path = FOLDERS[package] / inside if package in FOLDERS else Path(source)
     if path.is_file():
         return path
     shipped = {file.name: file for file in SHIPPED_CONFIGS.glob("[!_]*/*.py")}
@@ -100,7 +100,7 @@ def config_files(config: Config) -> set[str]:
 
 
 def giou_metrics_of(config: Config) -> list[dict]:
-    return [s for s in sections(config.get("test_evaluator")) if s.get("type") == "GIoUMetric"]
+    return [s for s in sections(config.get("test_evaluator")) if type_name(s) == "GIoUMetric"]
 
 
 def work_dir_of(config: Config) -> Path:
@@ -127,7 +127,9 @@ def set_data_root(config: Config, root: StrPath) -> None:
 
 def force_fp32(config: Config) -> None:
     for section in sections(config.model):
-        if section.get("type") in ("FastDetector", "EnsembleDetector"):
+        # `MultiViewDetector` hands its settings on to the `detector` that it names.
+        is_fast = "FastDetector" in (type_name(section), section.get("detector"))
+        if is_fast or type_name(section) == "EnsembleDetector":
             section["precision"] = "fp32"
 
 
