@@ -59,9 +59,6 @@ def run(arguments: argparse.Namespace) -> None:
         config.merge_from_dict({"default_hooks.visualization": drawing})
     evaluator = config.get("test_evaluator")
     ours = giou_metrics_of(config)
-    if arguments.allow_fit_images:
-        for metric in ours:
-            metric["allow_fit_images"] = True
     if arguments.errors:
         _first_of(ours, "--errors")["errors"] = arguments.errors
     if arguments.out and arguments.out.endswith((".pkl", ".pickle")):

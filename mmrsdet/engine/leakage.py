@@ -29,6 +29,7 @@ def pixel_digest(dataset: Any) -> str:
 
 
 def refuse_training_images(dataset: Any, trained_on: Seen) -> None:
+    """Refuse to test a model on pictures that it has learnt from."""
     if not trained_on:
         return
     files, boxes, regions = _columns(dataset)
@@ -65,7 +66,10 @@ def _columns(dataset: Any) -> tuple[list[str], list[Any], list[Any]]:
 
 @HOOKS.register_module()
 class TrainingImagesHook(Hook):
-    """Weights that a run starts from bring their own training images with them."""
+    """Record the training images in each checkpoint, so that a score on them can be refused.
+
+    Weights that a run starts from bring their own with them, and are not validated on those.
+    """
 
     def __init__(self) -> None:
         self.seen = Seen()
@@ -74,6 +78,8 @@ class TrainingImagesHook(Hook):
         self.seen |= seen_in(checkpoint.get("meta"))
 
     def before_train(self, runner: Runner) -> None:
+        if self.seen and runner.val_loop and not runner.cfg.get("resume"):
+            self._refuse_to_validate_on_seen(runner)
         # The others save no checkpoint.
         if not is_main_process():
             return
@@ -85,6 +91,19 @@ class TrainingImagesHook(Hook):
             (picture.as_text() for picture in pictures if picture and picture.sketch),
             (label_digest(file, corners) for file, corners in elsewhere if corners),
         )
+
+    def _refuse_to_validate_on_seen(self, runner: Runner) -> None:
+        if any(getattr(each, "allow_fit_images", False) for each in runner.val_evaluator.metrics):
+            return
+        files, boxes, regions = _columns(runner.val_dataloader.dataset)
+        if seen := list(compress(files, self.seen.among(files, boxes, regions))):
+            raise InputError(
+                f"{runner.cfg.get('load_from')} was trained on {len(seen)} of the {len(files)} "
+                f"validation images (the first is {min(seen)}), so their score would be too high, "
+                "and would choose the wrong checkpoint and thresholds. Keep its images in the "
+                "train part, or train with no validation: leave out --validate, and pass "
+                "--cfg-options validate=False"
+            )
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         checkpoint["meta"][PICTURES_KEY] = sorted(self.seen.pictures)

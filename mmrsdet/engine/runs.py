@@ -10,7 +10,7 @@ from mmengine.registry import init_default_scope
 import mmrsdet.plugin  # noqa: F401
 from mmrsdet.compat.device import mmengine_on
 from mmrsdet.engine.classes import match_classes
-from mmrsdet.engine.config import read_config, skip_pretrained_weights, work_dir_of
+from mmrsdet.engine.config import giou_metrics_of, read_config, skip_pretrained_weights, work_dir_of
 from mmrsdet.engine.devices import choose_device, feed
 from mmrsdet.engine.hooks import PretrainedBackboneHook, add_guards
 from mmrsdet.engine.leakage import refuse_training_images
@@ -84,6 +84,10 @@ def test(
 ) -> dict[str, float]:
     """The metrics of `checkpoint` on the config's test dataset."""
     config, chosen = _for_one_run(config, device)
+    metrics = giou_metrics_of(config)
+    if allow_fit_images := allow_fit_images or any(m.get("allow_fit_images") for m in metrics):
+        for metric in metrics:
+            metric["allow_fit_images"] = True
     with config_mistakes(config), mmengine_on(chosen):
         dataset = build_dataset(config, "test_dataloader")
         protect_inputs(config, checkpoint, dataset)
