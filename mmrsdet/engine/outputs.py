@@ -8,6 +8,7 @@ from mmdet.evaluation import DumpDetResults
 from mmdet.registry import METRICS
 from mmengine.config import Config
 
+from mmrsdet.datasets.parts import image_paths, input_files
 from mmrsdet.engine.config import config_files
 from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
 from mmrsdet.settings.tree import sections
@@ -30,16 +31,23 @@ class DumpWholeResults(DumpDetResults):
 
 
 def protect_inputs(config: Config, checkpoint: StrPath | None, dataset: Any) -> None:
-    images = [dataset.get_data_info(index).get("img_path") or "" for index in range(len(dataset))]
-    own = dataset.input_files() if hasattr(dataset, "input_files") else ()
-    refuse_overwriting(_outputs(config, images), [checkpoint, *config_files(config), *own, *images])
+    refuse_overwriting(_outputs(config, dataset), _inputs(config, checkpoint, dataset))
 
 
-def _outputs(config: Config, images: list[str]) -> Iterator[str | None]:
+def _inputs(config: Config, checkpoint: StrPath | None, dataset: Any) -> Iterator[StrPath | None]:
+    """Listed only if an output exists already."""
+    yield checkpoint
+    yield from config_files(config)
+    yield from input_files(dataset)
+
+
+def _outputs(config: Config, dataset: Any) -> Iterator[str | None]:
     for metric in sections(config.get("test_evaluator")):
         yield from map(metric.get, ("outfile", "out_file_path"))
         if prefix := metric.get("outfile_prefix"):
             yield f"{prefix}.bbox.json"
     for hook in sections(config.get("default_hooks")):
         if os.path.isabs(folder := hook.get("test_out_dir") or ""):
-            yield from (os.path.join(folder, os.path.basename(image)) for image in images)
+            yield from (
+                os.path.join(folder, os.path.basename(each)) for each in image_paths(dataset)
+            )

@@ -23,7 +23,10 @@ from mmrsdet.settings.image_backend import backend_args
 
 @HOOKS.register_module()
 class SamePixelsHook(Hook):
-    """With the same bands, stretch and ground resolution; and by tiles where they are large."""
+    """Give validation and test images the bands, stretch and ground resolution of training.
+
+    Checkpoints keep those choices. Large images are scanned by tiles.
+    """
 
     def __init__(self) -> None:
         # The entries of `SHOWN_KEYS`. None until a checkpoint or a training set says.
@@ -80,11 +83,6 @@ class SamePixelsHook(Hook):
             for hook in runner.hooks:
                 if isinstance(hook, DetVisualizationHook):
                     hook.backend_args = backend_args(dataset.rendering)
-                    if hook.draw and any("region" in each for each in dataset.image_records()):
-                        raise InputError(
-                            "mmdet cannot draw the blocks of a scene; leave out --show-dir, and "
-                            "use `mmrsdet detect --preview`"
-                        )
         if any(dataset.regions for dataset in datasets):
             # On the model and not in a loop of ours, so that it holds under any config's loop.
             step = getattr(runner.model, f"{phase}_step")

@@ -218,7 +218,10 @@ def test_a_large_scene_of_four_bands_is_trained_in_windows_and_tested_by_tiles(
     truth = tmp_path / "test/_annotations.coco.json"
     outputs = [str(tmp_path / name) for name in ("test.json", "detect.json")]
     inputs.clear()
-    main(["test", checkpoint, "--work-dir", str(tmp_path / "work"), "--out", outputs[0]])
+    places = "--work-dir", str(tmp_path / "work"), "--show-dir", str(tmp_path / "shown")
+    main(["test", checkpoint, *places, "--out", outputs[0]])
+    # The truth and the detections, side by side.
+    assert cv2.imread(str(tmp_path / "shown/test0_x0_y0.jpg")).shape == (112, 2 * 112, 3)
     # The test scene is enlarged twice, to 5 x 5 tiles.
     assert len(inputs) > 25
     model = ["--checkpoint", str(tmp_path / "work")]
