@@ -70,8 +70,10 @@ def import_plugin() -> None:
                     f"MMDetection does not import ({error}); `mmrsdet doctor` names the remedy"
                 ) from error
     from mmrsdet.compat.log_noise import shorten_the_log
+    from mmrsdet.compat.unreadable_images import name_unreadable_images
 
     shorten_the_log()
+    name_unreadable_images()
 
 
 def forbid_tf32() -> None:

@@ -136,6 +136,24 @@ def test_data_in_cocos_own_layout_keeps_mmdets_dataset_and_gets_its_classes(own_
     assert config.val_evaluator.ann_file == str(tmp_path / "annotations/instances_val2017.json")
 
 
+@pytest.mark.parametrize("content", [b"", b"not a picture", None])
+def test_an_unreadable_image_of_mmdets_own_dataset_is_one_message(
+    own_data, trained, tmp_path, content
+):
+    if content is not None:
+        (tmp_path / "001.jpg").write_bytes(content)
+    config = written(
+        tmp_path,
+        f"mmrsdet::demo/{CONFIG}.py",
+        "test_dataloader = dict(dataset=dict(_delete_=True, type='CocoDataset', "
+        f"ann_file={str(own_data / 'labels.json')!r}, data_prefix=dict(img={str(tmp_path)!r}), "
+        f"metainfo=dict(classes={NWPU.CLASSES}), test_mode=True, "
+        "pipeline=_base_.test_dataloader.dataset.pipeline))",
+    )
+    with pytest.raises(SystemExit, match=r"error: \S+001\.jpg cannot be read as an image"):
+        main(["test", config, str(trained), "--allow-fit-images", "--work-dir", str(tmp_path)])
+
+
 def test_a_mask_model_given_only_boxes_is_refused(own_data, tmp_path):
     config = written(tmp_path, MASK_RCNN, "model = dict(backbone=dict(init_cfg=None))")
     with pytest.raises(SystemExit, match="mask model, but its dataset gives only boxes"):
