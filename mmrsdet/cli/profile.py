@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmrsdet.cli.process import forbid_tf32, import_plugin
-from mmrsdet.cli.run_options import parse_settings, whole_numbers
+from mmrsdet.cli.run_options import add_device_options, add_overrides, parse_settings, whole_numbers
 from mmrsdet.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,17 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--size", default="800", metavar="WxH", help="of the network's input (default: 800x800)"
     )
     parser.add_argument("--runs", type=int, default=10, metavar="N", help="to time (default: 10)")
-    parser.add_argument("--device", help="default: cuda where there is one, else cpu")
-    parser.add_argument("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
-    parser.add_argument("--format", choices=["text", "markdown", "csv", "latex"], default="text")
+    add_device_options(parser)
     parser.add_argument(
-        "--cfg-options",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="override settings of every config",
+        "--format",
+        choices=["text", "markdown", "csv", "latex"],
+        default="text",
+        help="of the table (default: text)",
     )
+    add_overrides(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

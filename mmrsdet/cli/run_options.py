@@ -1,4 +1,4 @@
-"""The options that `train`, `test` and `sweep` share, which follow mmdet's scripts."""
+"""The options that `train`, `test`, `sweep` and `profile` share, which follow mmdet's scripts."""
 
 import argparse
 import os
@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from mmengine.config import Config
 
 
-def add_config_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data-root", metavar="DIR", help="the dataset's folder")
+def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -22,6 +21,16 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="override settings of the config",
     )
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-root", metavar="DIR", help="the dataset's folder")
+    add_overrides(parser)
+
+
+def add_device_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="default: cuda where there is one, else cpu")
+    parser.add_argument("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +47,13 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     )
     add_oriented_argument(parser)
     add_version_argument(parser)
-    parser.add_argument("--device", help="default: cuda where there is one, else cpu")
-    parser.add_argument("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
-    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    add_device_options(parser)
+    parser.add_argument(
+        "--launcher",
+        choices=["none", "pytorch", "slurm", "mpi"],
+        default="none",
+        help="what started the processes of a distributed run; mim and the scripts in tools set it",
+    )
     parser.add_argument("--local-rank", "--local_rank", default="0", help=argparse.SUPPRESS)
 
 

@@ -12,7 +12,9 @@ from mmrsdet.files import write_atomically
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("configs", nargs="+", metavar="CONFIG", help="the first is the baseline")
-    parser.add_argument("--work-dir", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--work-dir", type=Path, required=True, metavar="DIR", help="for the runs and their table"
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], metavar="N", help="default: 0")
     parser.add_argument(
         "--grid",

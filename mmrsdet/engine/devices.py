@@ -1,6 +1,9 @@
 """The device of a run, and the settings that follow from it."""
 
 import os
+import platform
+import re
+from pathlib import Path
 
 import torch
 from mmengine.config import Config
@@ -19,6 +22,20 @@ def choose_device(name: str | None = None) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"cannot use the device {name!r}; try cpu or cuda") from error
     return device
+
+
+def hardware_name(device: torch.device) -> str:
+    """For the note under a table of times."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    if device.type != "cpu":
+        return str(device)
+    # On Linux, `platform` knows only the architecture.
+    listing = Path("/proc/cpuinfo")
+    named = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
+    name = named[1] if named else platform.processor() or platform.machine()
+    features, threads = torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()
+    return f"{name} ({features}), {threads} thread{'s' * (threads != 1)}"
 
 
 def allow_float16(config: Config, device: torch.device) -> None:

@@ -43,7 +43,10 @@ def add_guards(config: Config) -> None:
 
 @HOOKS.register_module()
 class SaveThenDeleteHook(CheckpointHook):
-    """With max_keep_ckpts=1, mmengine deletes the only checkpoint before it writes the next."""
+    """A `CheckpointHook` that deletes the old checkpoint only once the new one is written.
+
+    With `max_keep_ckpts=1`, mmengine's own deletes first, so a kill can leave a run with none.
+    """
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict) -> None:
         outdated = [earlier for earlier in self.keep_ckpt_ids if earlier != step]
@@ -57,9 +60,10 @@ class SaveThenDeleteHook(CheckpointHook):
 
 @HOOKS.register_module()
 class ZeroMomentumHook(Hook):
-    """Fused SGD leaves its momentum uninitialised if float16 overflows at the first step.
+    """Start fused SGD's momentum at zero.
 
-    Without dampening, a start at zero gives the same steps as torch's start at the gradient.
+    torch leaves it uninitialised if float16 overflows at the first step. Without dampening, a
+    start at zero gives the same steps as torch's start at the gradient.
     """
 
     def before_train(self, runner: Runner) -> None:
@@ -75,7 +79,10 @@ class ZeroMomentumHook(Hook):
 
 @HOOKS.register_module()
 class ClassCountHook(Hook):
-    """Other scripts than ours build the heads without a look at `num_classes = "auto"`."""
+    """Stop a run whose heads do not fit the data, under a config with `num_classes = "auto"`.
+
+    Other training scripts than ours build the heads without a look at that setting.
+    """
 
     def before_train(self, runner: Runner) -> None:
         if runner.cfg.get("num_classes") != "auto":

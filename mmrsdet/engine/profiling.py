@@ -1,6 +1,5 @@
 """The costs of detectors on one made-up image, side by side."""
 
-import platform
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from mmengine.registry import init_default_scope
 import mmrsdet.plugin  # noqa: F401
 from mmrsdet.engine import costs
 from mmrsdet.engine.config import read_config, skip_pretrained_weights
-from mmrsdet.engine.devices import choose_device
+from mmrsdet.engine.devices import choose_device, hardware_name
 from mmrsdet.engine.ensemble_detector import EnsembleDetector
 from mmrsdet.engine.loading import trained_detector
 from mmrsdet.engine.mistakes import config_mistakes
@@ -34,13 +33,18 @@ SIDES = range(32, 4097)
 
 @dataclass(frozen=True)
 class Profile:
-    """The cost of one image of `size` (width, height). `seconds` has an entry for each run."""
+    """What a detector costs on one image."""
 
     parameters: int
+    #: A multiply-add counts as two.
     flops: int
+    #: The latency of each timed run.
     seconds: list[float]
+    #: The most that tensors hold at once, weights included. Known for the CPU and for CUDA.
     peak_bytes: int | None
+    #: "bfloat16" or "float32".
     precision: str
+    #: The image's width and height.
     size: tuple[int, int]
     hardware: str
     is_trained: bool
@@ -55,7 +59,11 @@ def profile(
     device: str | None = None,
     runs: int = 10,
 ) -> Profile:
-    """Without a checkpoint the weights are random, and nothing is downloaded."""
+    """Count a detector's parameters and FLOPs, and measure its latency and memory on one image.
+
+    `size` is the width and height of the network's input, and `runs` predictions are timed.
+    Without a checkpoint the weights are random, and nothing is downloaded.
+    """
     if not all(side in SIDES for side in size):
         raise InputError(f"a side of the image must be {SIDES[0]} to {SIDES[-1]} pixels")
     if runs < 1:
@@ -113,15 +121,6 @@ def _precision(model: Any, device: torch.device) -> str:
     asked = {forward.precision for forward in forwards if isinstance(forward, LowPrecision)}
     is_narrow = "bf16" in asked or ("auto" in asked and has_bfloat16(device))
     return "bfloat16" if is_narrow else "float32"
-
-
-def hardware_name(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    if device.type != "cpu":
-        return str(device)
-    features = torch.backends.cpu.get_cpu_capability()
-    return f"{platform.machine()} CPU ({features}), {torch.get_num_threads()} threads"
 
 
 def profile_table(profiles: Mapping[str, Profile]) -> Table:

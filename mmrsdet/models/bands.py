@@ -17,7 +17,10 @@ from mmrsdet.errors import InputError
 
 @MODELS.register_module()
 class BandsPreprocessor(DetDataPreprocessor):
-    """A further band is normalised by the average of the colours' means and deviations."""
+    """mmdet's `DetDataPreprocessor`, for images of more than three `bands`.
+
+    A further band is normalised by the average of the colours' means and deviations.
+    """
 
     def __init__(self, bands: int, **settings: Any) -> None:
         super().__init__(**settings)

@@ -14,10 +14,9 @@ from mmrsdet.compat.checkpoints import load_from_disk
 from mmrsdet.engine import runs
 from mmrsdet.engine.config import giou_metrics_of, read_config
 from mmrsdet.engine.costs import count_flops, count_parameters
-from mmrsdet.engine.devices import choose_device
+from mmrsdet.engine.devices import choose_device, hardware_name
 from mmrsdet.engine.hooks import TRAINING_SECONDS
 from mmrsdet.engine.inference import load_detector
-from mmrsdet.engine.profiling import hardware_name
 from mmrsdet.engine.validation import add_validation
 from mmrsdet.errors import InputError
 from mmrsdet.sweeps.code import own_commit

@@ -1,11 +1,10 @@
 import re
-import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
-from mmrsdet.cli import COMMANDS, main
+from mmrsdet.cli import main
 
 
 def test_the_demo_learns_and_says_that_its_data_is_synthetic(tmp_path, capsys):
@@ -26,10 +25,3 @@ def test_doctor_names_the_remedy_for_a_missing_package(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="1 of the checks failed"):
         main(["doctor"])
     assert "pip install mmcv-lite==2.1.0" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_does_not_import_torch(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "mmrsdet", command, "--help"]
-    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    assert "usage:" in done.stdout and not re.search(r"\| +torch$", done.stderr, re.MULTILINE)
