@@ -14,13 +14,14 @@ from mmrsdet.errors import InputError
 # How long an idle thread spins before it sleeps, for GNU's OpenMP, for LLVM's and Intel's, and for
 # NumPy's BLAS. By default they spin for so long that, on shared cores, they starve each other.
 _SPINNING = {"GOMP_SPINCOUNT": "1500", "KMP_BLOCKTIME": "1", "OPENBLAS_THREAD_TIMEOUT": "18"}
-# Deprecations within mmdet and mmengine, about which users can do nothing.
+# Deprecations and remarks within mmdet and mmengine, about which users can do nothing.
 _IDLE_WARNINGS = (
     ".* instance named of .* has been created",
     "pkg_resources is deprecated",
     "torch.meshgrid: in an upcoming release",
     r"`torch\.(cuda\.amp|jit)\.",
     "Setting `?(OMP|MKL)_NUM_THREADS",
+    "Warning: The (bbox|polygon) is out of bounds",
 )
 
 

@@ -1,6 +1,6 @@
 """A run of a sweep, and the record that it leaves when it finishes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,12 +29,17 @@ class Run:
         return "broken off" if (self.folder / LOG).exists() else "new"
 
 
-class Split(msgspec.Struct, frozen=True):
-    name: str | None
+@dataclass(frozen=True)
+class Split:
+    """Two are equal if they hold the same images and boxes, whatever they were called."""
+
+    name: str | None = field(compare=False)
     fingerprint: str
 
 
 class Record(msgspec.Struct, kw_only=True):
+    """What a finished run leaves in `record.json`. It is all that a table needs."""
+
     format_version: int = FORMAT_VERSION
     seed: int
     # Fractions; None where there was no truth to measure against.

@@ -10,8 +10,8 @@ VERSION_1 = """{"format_version": 1, "seed": 2, "metrics": {"iou/mAP": 0.5, "iou
 "config": {"work_dir": "w", "train_cfg": {"max_epochs": 3}}}"""
 
 
-def record(mean_ap, fingerprint="f"):
-    split = Split("test", fingerprint)
+def record(mean_ap, fingerprint="f", name="test"):
+    split = Split(name, fingerprint)
     return Record(
         seed=0,
         metrics={"iou/mAP": mean_ap},
@@ -27,7 +27,7 @@ def record(mean_ap, fingerprint="f"):
 def test_means_spreads_and_gains_by_hand():
     rows = {
         "base": [record(0.4), record(0.5), record(0.6)],
-        "better": [record(0.52)],
+        "better": [record(0.52, name="the same images")],
         "other images": [record(0.9, "g")],
     }
     table = summary_table(rows, "base")
