@@ -1,7 +1,5 @@
 """A Sphinx extension that lists the registered types, and asks every name for a docstring."""
 
-from argparse import ArgumentParser
-from importlib import import_module
 from inspect import cleandoc
 from textwrap import indent
 from typing import Any
@@ -13,17 +11,7 @@ from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.inspect import signature, stringify_signature
 
-from mmrsdet.cli import COMMANDS
 from mmrsdet.cli.process import import_plugin
-
-
-def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="mmrsdet")
-    commands = parser.add_subparsers(metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        module = import_module(f"mmrsdet.cli.{name.replace('-', '_')}")
-        module.add_arguments(commands.add_parser(name, help=summary))
-    return parser
 
 
 class RegisteredTypes(SphinxDirective):
