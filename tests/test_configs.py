@@ -12,7 +12,7 @@ ARMS = [path for path in CONFIGS if path.parent.name == "ablation"]
 def test_names_are_unique_as_mim_needs():
     names = [path.name for path in SHIPPED_CONFIGS.rglob("*.py")]
     assert [path.name for path in CONFIGS if names.count(path.name) > 1] == []
-    assert len(ARMS) == 6 * 3
+    assert len(ARMS) == 6 * 3 + 2
 
 
 @pytest.mark.parametrize("path", ARMS, ids=lambda path: path.stem)
