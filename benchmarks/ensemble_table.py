@@ -3,7 +3,7 @@
     python benchmarks/ensemble_table.py --data-root data/nwpu
 
 It trains, fits on val and scores on test. Run it again after an interruption: it resumes training,
-and skips whatever is finished.
+and skips whatever is finished. The test scores and the times are kept as WORK_DIR/TIER.json.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 from timeit import timeit
 
 import cv2
+import msgspec
 import numpy as np
 from ensemble_peer import wbf
 
@@ -23,12 +24,15 @@ from mmrsdet.annotations.coco import read_truth
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.cli.run_options import parse_settings
 from mmrsdet.engine.config import read_config
+from mmrsdet.engine.devices import choose_device, hardware_name
 from mmrsdet.engine.ensemble_detector import final_checkpoint
 from mmrsdet.engine.inference import load_detector
 from mmrsdet.engine.model_files import find_checkpoint
 from mmrsdet.ensemble import fit_ensemble, read_members
 from mmrsdet.ensemble.fitting import Row, unfitted_rows
 from mmrsdet.ensemble.report import format_rows
+from mmrsdet.files import write_atomically
+from mmrsdet.sweeps.code import own_commit
 
 CONFIGS = Path(__file__).resolve().parents[1] / "configs" / "ensemble"
 # In the order of the paper's k1, k2 and k3.
@@ -77,10 +81,11 @@ def joint_rows(name: str, val: Truth, test: Truth, arguments: argparse.Namespace
     members = read_members(test, {m: results[m]["test"] for m in MODELS})
     rows = [Row.scored(f"joint, {m} alone", {}, test, found) for m, found in members.items()]
     fused = fit.ensemble.fuse(members)
-    return [*rows, Row.scored(f"joint, {fit.method} fit", fit.ensemble.rule.weights, test, fused)]
+    title = f"joint, {fit.method} fit (auto)"
+    return [*rows, Row.scored(title, fit.ensemble.rule.weights, test, fused)]
 
 
-def print_times(joint: str, arguments: argparse.Namespace) -> None:
+def seconds_an_image(joint: str, arguments: argparse.Namespace) -> dict[str, float]:
     """From an image in memory to fused boxes. The two sides take turns."""
     from mmdet.apis import inference_detector  # After mmrsdet, which lets it import.
 
@@ -99,10 +104,7 @@ def print_times(joint: str, arguments: argparse.Namespace) -> None:
         image = cv2.imread(str(path))
         for side, detector in enumerate(detectors):
             row[side] = timeit(partial(inference_detector, detector, image), number=1)
-    three, one = 1000 * seconds[1:].mean(axis=0)
-    print(
-        f"\nAn image takes {three:.0f} ms in three networks, {one:.0f} ms in one: {one / three:.0%}"
-    )
+    return dict(zip(("separate", "joint"), seconds[1:].mean(axis=0).tolist(), strict=True))
 
 
 def main() -> None:
@@ -142,8 +144,17 @@ def main() -> None:
         rows += joint_rows(joint, val, test, arguments)
     print(f"\ntest, {len(test.image_ids)} images; fitted on val\n")
     print(format_rows(rows, list(MODELS)))
-    if has_joint:
-        print_times(joint, arguments)
+    seconds = seconds_an_image(joint, arguments) if has_joint else {}
+    for side, time in seconds.items():
+        print(f"{side}: {1000 * time:.0f} ms an image")
+    record = {
+        "rows": rows,
+        "seconds_an_image": seconds,
+        "hardware": hardware_name(choose_device()),
+        "commit": own_commit(),
+    }
+    text = msgspec.json.format(msgspec.json.encode(record, enc_hook=float), indent=1).decode()
+    write_atomically(arguments.work_dir / f"{arguments.tier}.json", f"{text}\n")
 
 
 if __name__ == "__main__":
