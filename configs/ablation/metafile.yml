@@ -76,6 +76,18 @@ Models:
   Metadata:
     Training Data: NWPU VHR-10
     Recorded Runs: 0
+- Name: fpn_r50-crops_nwpu
+  In Collection: ablation
+  Config: configs/ablation/fpn_r50-crops_nwpu.py
+  Metadata:
+    Training Data: NWPU VHR-10
+    Recorded Runs: 0
+- Name: fpn-mlff-igiou_r50-crops_nwpu
+  In Collection: ablation
+  Config: configs/ablation/fpn-mlff-igiou_r50-crops_nwpu.py
+  Metadata:
+    Training Data: NWPU VHR-10
+    Recorded Runs: 0
 - Name: fpn_small_nwpu
   In Collection: ablation
   Config: configs/ablation/fpn_small_nwpu.py
