@@ -93,13 +93,13 @@ class SparseRPNHead(RPNHead):
             _patches(level, images[first:last], cells[first:last] - start)
             for level, start, first, last in zip(x, starts.tolist(), edges, edges[1:], strict=False)
         ]
-        kernel = self.rpn_conv.weight.permute(0, 2, 3, 1).flatten(1)
+        kernel = _as_matrix(self.rpn_conv.weight)
         with torch.autocast(anchors.device.type, enabled=False):
             hidden = F.linear(
                 torch.cat(patches).to(kernel.dtype), kernel, self.rpn_conv.bias
             ).relu()
             logits, deltas = (
-                F.linear(hidden, layer.weight.flatten(1), layer.bias)
+                F.linear(hidden, _as_matrix(layer.weight), layer.bias)
                 .unflatten(1, (self.num_base_priors, -1))
                 .take_along_dim(shapes[:, None, None], dim=1)[:, 0]
                 for layer in (self.rpn_cls, self.rpn_reg)
@@ -143,6 +143,11 @@ class SparseRPNHead(RPNHead):
 
 class SparseMidpointRPNHead(MidpointRPNHead, SparseRPNHead):
     """The same for oriented proposals."""
+
+
+def _as_matrix(filters: Tensor) -> Tensor:
+    """Channels last, even for 1x1 filters, so that their gradient has the strides DDP expects."""
+    return filters.permute(0, 2, 3, 1).flatten(1)
 
 
 def _patches(feature: Tensor, images: Tensor, cells: Tensor) -> Tensor:

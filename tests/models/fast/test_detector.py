@@ -68,6 +68,10 @@ def test_fp32_losses_gradients_and_detections_equal_stock(name, device):
     (losses, gradients), (stock_losses, stock_gradients) = map(losses_and_gradients, (fast, stock))
     torch.testing.assert_close(losses, stock_losses, atol=1e-5, rtol=1e-5)
     assert gradients.keys() == stock_gradients.keys()
+    # Distributed training warns otherwise.
+    assert all(
+        p.grad.stride() == p.stride() for p in fast.parameters() if p.is_cpu and p.requires_grad
+    )
     for key, expected in stock_gradients.items():
         assert (gradients[key] - expected).norm() <= 1e-3 * expected.norm(), key
     (boxes, scores), (stock_boxes, stock_scores) = detections(fast.eval()), detections(stock.eval())
