@@ -39,7 +39,6 @@ def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.sweeps.launch import launch
     from mmrsdet.sweeps.plan import as_text, plan
     from mmrsdet.sweeps.records import CONFIG, LOG, Record, read_record
-    from mmrsdet.sweeps.slurm import executor_for, launch_on_slurm
     from mmrsdet.sweeps.summary import save_summary
 
     if not all(0 <= seed < 2**32 for seed in arguments.seeds):
@@ -50,6 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
     }
     options = parse_settings(arguments.cfg_options)
     if arguments.slurm is not None and not arguments.dry_run:
+        # Importing submitit closes every log file that is open.
+        from mmrsdet.sweeps.slurm import executor_for, launch_on_slurm
+
         slurm = executor_for(arguments.work_dir / "slurm", parse_settings(arguments.slurm))
     runs = plan(
         arguments.configs, arguments.seeds, grid, options, arguments.data_root, arguments.work_dir

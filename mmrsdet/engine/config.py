@@ -37,8 +37,7 @@ def read_config(source: StrPath | Config, options: dict[str, Any] | None = None)
 
 def _read_file(path: Path) -> Config:
     try:
-        # A run writes its config out four times, and again for each checkpoint. yapf is slow.
-        config = Config.fromfile(path, import_custom_modules=False, format_python_code=False)
+        config = Config.fromfile(path, import_custom_modules=False)
     except FileNotFoundError as error:
         raise InputError(
             f"the config {path} needs a file that is missing ({error.filename or error}); a path "

@@ -68,7 +68,7 @@ def config_of(checkpoint: StrPath, with_training: bool = False) -> Config:
     settings |= {"test_evaluator": {"type": "GIoUMetric"}, "test_cfg": {"type": "TestLoop"}}
     # The text names the files that were read. The name serves in messages and for the work folder.
     text = str(Path(source).with_name(DESCRIPTION)) if source.endswith(".safetensors") else " "
-    return Config(settings, cfg_text=text, filename=source, format_python_code=False)
+    return Config(settings, cfg_text=text, filename=source)
 
 
 def onnx_settings(file: StrPath) -> dict[str, Any]:
@@ -97,4 +97,4 @@ def fine_tuning_config(model: StrPath) -> Config:
     settings["train_dataloader"]["batch_size"] = batch
     settings["auto_scale_lr"]["base_batch_size"] = batch
     settings |= {"model": own.model, "load_from": checkpoint}
-    return Config(settings, cfg_text=own.text, filename=checkpoint, format_python_code=False)
+    return Config(settings, cfg_text=own.text, filename=checkpoint)

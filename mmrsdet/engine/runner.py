@@ -61,6 +61,8 @@ def build_runner(config: Config, model: nn.Module | None = None) -> Runner:
             if self.message_hub.get_info("max_iters", self.max_iters) != self.max_iters:
                 replay_schedule(self)
 
+    # Or yapf would lay the config out four times now, and again for every checkpoint.
+    vars(config)["_format_python_code"] = False
     runner = Careful.from_cfg(config)
     runner.register_hook(TerminalHook())
     return runner
