@@ -18,13 +18,15 @@ def pytest_configure(config):
     cache = tempfile.TemporaryDirectory(prefix="mmrsdet-tests-")
     config.add_cleanup(cache.cleanup)
     os.environ["MMRSDET_CACHE"] = cache.name
+    # Otherwise each process that a test starts would compile the whole package again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real datasets; tests that take it are skipped without one."""
     if not os.environ.get("MMRSDET_DATA"):
-        pytest.skip("MMRSDET_DATA is not set")
+        pytest.skip("needs real data: MMRSDET_DATA does not name its folder")
     return Path(os.environ["MMRSDET_DATA"]).resolve()
 
 

@@ -4,6 +4,8 @@ import pytest
 from PIL import Image, ImageEnhance
 
 from mmrsdet.cli import main
+from mmrsdet.sweeps import launch
+from mmrsdet.sweeps.job import finish_run
 from mmrsdet.sweeps.records import read_record
 from mmrsdet.synthetic import write_scenes
 
@@ -22,7 +24,9 @@ def states(capsys, folder, *more, **data):
     return [line[:11].strip() for line in capsys.readouterr().out.splitlines() if "seed" in line]
 
 
-def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(tmp_path, capsys):
+def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(
+    tmp_path, capsys, monkeypatch
+):
     write_scenes(tmp_path / "drawn scenes", 21, size=96)
     both, good = ["--grid", f"{FUSION}=unknown,concat"], ["--grid", f"{FUSION}=concat"]
     assert states(capsys, tmp_path, *both) == ["new", "new"]
@@ -43,6 +47,7 @@ def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(tmp_p
     path.unlink()
     path.with_name("epoch_2.pth").unlink()
     started = path.with_name("epoch_1.pth").stat().st_mtime_ns
+    monkeypatch.setattr(launch, "run_in_own_process", lambda run, device: finish_run(run.folder))
     sweep(tmp_path, *good)
     assert path.with_name("epoch_1.pth").stat().st_mtime_ns == started
     assert read_record(path.parent).metrics == first.metrics

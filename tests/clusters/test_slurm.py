@@ -15,7 +15,8 @@ from tests.runs import CHECKOUT, CONFIG, on_cpus, options, saved
 
 @pytest.fixture
 def partition():
-    return os.environ.get("MMRSDET_SLURM_PARTITION") or pytest.skip("no Slurm partition is named")
+    reason = "needs a Slurm cluster: MMRSDET_SLURM_PARTITION does not name a partition"
+    return os.environ.get("MMRSDET_SLURM_PARTITION") or pytest.skip(reason)
 
 
 def test_the_scripts_train_and_test_in_two_tasks(partition, scenes, tmp_path):
