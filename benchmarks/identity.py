@@ -17,8 +17,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmrsdet.annotations.folders import IMAGE_SUFFIXES
 from mmrsdet.imagery.identity import Picture, find_twins, identify, sketch, twin_groups
+from mmrsdet.imagery.sources import IMAGE_SUFFIXES
 
 
 def _scaled(pixels: np.ndarray, factor: float) -> np.ndarray:

@@ -21,8 +21,10 @@ def refuse_larger(path: StrPath, size: int, most_mib: int, remedy: str) -> None:
 
 
 def read_limited(path: StrPath, most_mib: int, remedy: str = "is it the right file?") -> bytes:
-    refuse_larger(path, os.path.getsize(path), most_mib, remedy)
-    return Path(path).read_bytes()
+    """The file's bytes, unless there are too many."""
+    with open(path, "rb", buffering=0) as file:
+        refuse_larger(path, os.fstat(file.fileno()).st_size, most_mib, remedy)
+        return file.read()
 
 
 def refuse_overwriting(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:

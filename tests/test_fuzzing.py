@@ -7,7 +7,10 @@ import json
 import os
 import random
 import re
+import zipfile
+from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from mmrsdet.annotations.coco import read_results, read_truth
@@ -15,6 +18,7 @@ from mmrsdet.annotations.coco_folder import COCO
 from mmrsdet.annotations.cvat import CVAT
 from mmrsdet.annotations.dota import DOTA
 from mmrsdet.annotations.gis import GIS
+from mmrsdet.annotations.gis_layers import read_layers
 from mmrsdet.annotations.hrsc import HRSC
 from mmrsdet.annotations.labelme import LabelMe
 from mmrsdet.annotations.masks import polygons_of_boxes
@@ -24,8 +28,11 @@ from mmrsdet.annotations.voc import VOC
 from mmrsdet.annotations.yolo import YOLO
 from mmrsdet.ensemble import Ensemble, fuse_results
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.headers import image_size
+from mmrsdet.imagery.identity import Picture, identify
 from mmrsdet.imagery.rendering import kinds_in
 from mmrsdet.imagery.sources import source_files
+from mmrsdet.imagery.whole import is_intact, read_bgr
 from mmrsdet.runtime.onnx_model import OnnxDescription
 from mmrsdet.runtime.record import decode
 from mmrsdet.scoring import evaluate
@@ -33,7 +40,17 @@ from mmrsdet.scoring.report import describe
 from mmrsdet.settings.trusted import stored_config
 from mmrsdet.sweeps.records import read_record
 from mmrsdet.synthetic import write_scenes
-from tests.annotations.layouts import DIAMOND, cornered, cvat_image, ground, hrsc_xml, raster, tags
+from tests.annotations.layouts import (
+    DIAMOND,
+    cornered,
+    cvat_image,
+    ground,
+    hrsc_xml,
+    layer,
+    picture,
+    raster,
+    tags,
+)
 from tests.runs import CHECKOUT
 
 COPIES = int(os.environ.get("MMRSDET_FUZZ", 300))
@@ -116,6 +133,13 @@ def read_gis(path):
     GIS(path.parent).read()
 
 
+def read_with_world_file(path):
+    if not path.with_suffix(".png").exists():
+        picture(path.with_suffix(".png"))
+        layer(path.with_name("labels.geojson"), [(10, 20, 40, 50)])
+    GIS(path.parent).read()
+
+
 def read_exported(path):
     description = decode(path.read_bytes(), OnnxDescription, path)
     kinds_in(description.dataset_meta.as_dict())
@@ -179,6 +203,8 @@ PARSERS = {
         lambda path: evaluate(OBB, path),
     ),
     "labels.geojson": (LAYER, read_gis),
+    "placed/a.pgw": ("1\n0\n0\n-1\n500000.5\n-0.5\n", read_with_world_file),
+    "classes.txt": ("ship\nstorage tank\n", read_yolo),
     "list.txt": ("001\nimages/002.jpg\n", lambda path: read_list(path, {"001", "002"})),
     "truth.json": (TRUTH, lambda path: describe(evaluate(path, RESULTS))),
     "instances.json": (TRUTH, lambda path: COCO(path.parent).read()),
@@ -211,21 +237,74 @@ PARSERS = {
 }
 
 
+def bytes_damaged(content, seed):
+    """Headers lie at either end, and steer the most."""
+    draw, copy = random.Random(seed), bytearray(content)
+    for _ in range(draw.choice([1, 2, 8])):
+        reach = min(draw.choice([64, 256, len(copy)]), len(copy))
+        copy[draw.choice([1, 1, -1]) * draw.randrange(reach)] = draw.choice([0, 1, 255, seed % 256])
+    return bytes(copy[: draw.randrange(len(copy)) if draw.random() < 0.15 else None])
+
+
+def read_image(path):
+    image_size(path), identify([path]), is_intact(path), read_bgr(path)
+
+
+def write_layer(path):
+    layer(path, [(10, 20, 40, 50)] * 2, {"class": ["a", "b"]})
+
+
+def write_task1(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("Task1_ship.txt"), PARSERS["Task1_ship.txt"][0], 8)
+
+
+def write_picture_record(path):
+    path.write_text(identify([picture(path.with_suffix(".png"), seed=1)])[0].as_text())
+
+
+# How each is written, and how it is read.
+BINARY = {
+    **{
+        f"a.{suffix}": (lambda path: picture(path, (24, 16), seed=1), read_image)
+        for suffix in ("jpg", "png", "bmp", "webp", "jp2")
+    },
+    "a.tif": (lambda path: raster(path, ground(0, (24, 16)).astype(np.uint16)), read_image),
+    **{f"a.{suffix}": (write_layer, read_layers) for suffix in ("gpkg", "shp", "fgb")},
+    "a.dbf": (
+        lambda path: write_layer(path.with_suffix(".shp")),
+        lambda path: [each.classes() for each in read_layers(path.with_suffix(".shp"))],
+    ),
+    "task1.zip": (write_task1, lambda path: evaluate(OBB, path)),
+    "picture": (write_picture_record, lambda path: Picture.from_text(path.read_text("latin-1"))),
+}
+
+
 @pytest.mark.parametrize("name", PARSERS)
 def test_a_damaged_file_is_read_or_refused(name, tmp_path):
     write_scenes(tmp_path, 1, size=96)
     (good, parse), path = PARSERS[name], tmp_path / name
-    content = (good if isinstance(good, str) else json.dumps(good)).encode()
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(content)
+    path.write_bytes((good if isinstance(good, str) else json.dumps(good)).encode())
+    assert_no_crash(path, parse, damaged, COPIES)
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_a_damaged_binary_file_is_read_or_refused(name, tmp_path):
+    (write, parse), path = BINARY[name], tmp_path / name
+    write(path)
+    assert_no_crash(path, parse, bytes_damaged, COPIES // 6)
+
+
+def assert_no_crash(path, parse, damage, copies):
     parse(path)
-    crashes = {}
-    for seed in range(COPIES):
-        path.write_bytes(damaged(content, seed))
+    content, crashes = path.read_bytes(), {}
+    for seed in range(copies):
+        path.write_bytes(copy := damage(content, seed))
         try:
-            parse(path)
-        except InputError:
-            pass
+            with suppress(InputError):
+                parse(path)
         except Exception as error:
-            crashes.setdefault(repr(error)[:70], re.sub(rb"(.)\1{20,}", b"...", path.read_bytes()))
-    assert not crashes, "\n".join(f"{error}: {content}" for error, content in crashes.items())
+            shown = re.sub(rb"(.)\1{20,}", b"...", copy)[:2000]
+            crashes.setdefault(repr(error)[:70], f"seed {seed}, {shown}")
+    assert not crashes, "\n".join(f"{error}: {copy}" for error, copy in crashes.items())

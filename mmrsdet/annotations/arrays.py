@@ -44,13 +44,15 @@ def check_numbers(
 
 @dataclass(frozen=True)
 class Boxes:
-    """`image` and `label` are positions in the lists of a `Truth`, not ids."""
+    """The boxes of a whole image set, as arrays with one row a box."""
 
+    #: Each box's image, as a position in the truth's `image_ids`.
     image: NDArray[np.int32]
+    #: Each box's class, as a position in the truth's `classes`.
     label: NDArray[np.int32]
-    # COCO's `bbox`. For boxes of another kind, the upright box around each.
+    #: x, y, width and height, as in COCO's `bbox`. For an oriented box, the upright one around it.
     xywh: NDArray[np.float64]
-    # The boxes themselves, where they are not upright.
+    #: The boxes themselves if they are oriented, and otherwise None.
     oriented: Shapes | None = field(default=None, kw_only=True)
 
     _columns: ClassVar[tuple[str, ...]] = ("image", "label", "xywh")
@@ -104,10 +106,13 @@ def refuse_mixed_kinds(models: Mapping[str, Boxes]) -> None:
 
 @dataclass(frozen=True)
 class Detections(Boxes):
+    """What a model found in an image set. A `Truth` names the images and classes."""
+
+    #: Each box's confidence.
     score: NDArray[np.float64]
-    # The images that the model was trained or fitted on: position to file name ("" where unknown).
+    #: The images that the model was trained or fitted on: position to file name ("" where unknown).
     fitted_on: Mapping[int, str] = field(default_factory=dict)
-    # The pictures of an ensemble's fit, to be known again under any name or id.
+    #: The pictures of an ensemble's fit, to be known again under any name or id.
     fit_pictures: Sequence[str] = ()
 
     _columns = (*Boxes._columns, "score")
@@ -116,7 +121,7 @@ class Detections(Boxes):
     def of(
         cls, shapes: Shapes, score: ArrayLike, label: ArrayLike, image: ArrayLike = 0
     ) -> "Detections":
-        """`image` is each box's, or one for them all."""
+        """Make detections from boxes of any kind. `image` is each box's, or one for them all."""
         return cls(
             image=np.full(len(shapes), image, np.int32),
             label=np.asarray(label, np.int32),
@@ -126,7 +131,7 @@ class Detections(Boxes):
 
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
-        """Any number of parts, which number their images and classes alike."""
+        """Join any number of parts, which number their images and classes alike."""
         return cls(
             **cls.joined_columns(parts or [cls.of(Upright([]), [], [])]),
             fitted_on={image: mark for part in parts for image, mark in part.fitted_on.items()},
@@ -136,19 +141,29 @@ class Detections(Boxes):
 
 @dataclass(frozen=True)
 class Truth(Boxes):
+    """The labels of an image set: its boxes, and the lists of its classes and images."""
+
+    #: Each object's area in pixels, by which it counts as small, medium or large.
     area: NDArray[np.float64]
+    #: COCO's `iscrowd`: the box holds many objects, and detections within it are not counted.
     crowd: NDArray[np.bool_]
-    # VOC's `difficult`: neither a miss when unfound nor a hit when found. Scored as a crowd.
+    #: VOC's `difficult`: neither a miss when unfound nor a hit when found. Scored as a crowd.
     ignore: NDArray[np.bool_]
+    #: The name of each class.
     classes: list[str]
+    #: The id of each class in COCO JSON.
     category_ids: list[Id]
+    #: The id of each image in COCO JSON.
     image_ids: list[Id]
+    #: The file of each image, from the dataset's root.
     image_files: list[str]
-    # Width and height of each image; 0 where unknown.
+    #: Width and height of each image; 0 where unknown.
     image_sizes: NDArray[np.int32]
+    #: The name of the split, such as `20-20-60/test`.
     split: str | None = None
+    #: A hash of the image ids and boxes. Scores compare only if their fingerprints agree.
     fingerprint: str | None = None
-    # By image id, what `imagery.identity` knows each picture by.
+    #: By image id, a sketch by which the picture is known again under another name.
     pictures: Mapping[Id, str] = field(default_factory=dict)
 
     _columns = (*Boxes._columns, "area", "crowd", "ignore")

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -22,10 +22,10 @@ from mmrsdet.annotations.coco_files import (
 )
 from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import (
-    IMAGE_SUFFIXES,
     SEARCH_DEPTH,
-    SHEET_ENDING,
     all_files,
+    by_name,
+    images_among,
     is_our_output,
 )
 from mmrsdet.annotations.masks import rectangles_of_polygons
@@ -40,7 +40,9 @@ from mmrsdet.geometry import Quadrilaterals
 
 
 class COCO(Source):
-    """The classes are the files' categories, matched by name.
+    """A folder of images with labels in COCO JSON.
+
+    The classes are the files' categories, matched by name.
 
     `annotations` is one JSON file, which `protocol` divides, or a mapping from train, val and
     test to a file or a list of files; paths are relative to the root. By default the files are
@@ -65,9 +67,10 @@ class COCO(Source):
         return is_coco_truth(file)
 
     def scan(self) -> None:
-        if not self.root.is_dir():
-            raise InputError(f"{self.root} is not a folder; give the one with the images and JSON")
-        labels = list(filter(is_coco_truth, self._files_on_disk(frozenset({self.SUFFIX}))))
+        listing = list(all_files(self.root, SEARCH_DEPTH))
+        labels = [f for f in listing if f.suffix.lower() == self.SUFFIX and is_coco_truth(f)]
+        images = images_among(listing)
+        self._images_by_name = by_name(images)
         if self._annotations:
             self._json_of_part = files_given(self.root, self._annotations)
         else:
@@ -79,11 +82,7 @@ class COCO(Source):
         self._place: dict[str, tuple[Path, int]] = {}
         for file, part in reversed(part_of.items()):
             self._add_images(file, part)
-        used = set(self.image_files.values())
-        folders = {os.path.dirname(path) for path in used}
-        for path in map(str, self._files_on_disk(IMAGE_SUFFIXES)):
-            if path not in used and os.path.dirname(path) in folders:
-                self.image_files[self._relative(Path(path))] = path
+        self.add_unlabelled_neighbours(images)
         read = set(map(os.path.realpath, part_of))
         spare = [f for f in labels if os.path.realpath(f) not in read and not is_our_output(f)]
         self.other_files.update(map(str, (*part_of, *spare)))
@@ -108,14 +107,6 @@ class COCO(Source):
                 shapes = Quadrilaterals(corners)
             self._truths[file] = replace(truth.with_shapes(shapes), area=shapes.area)
 
-    def _files_on_disk(self, suffixes: frozenset[str]) -> list[Path]:
-        return [path for path in self._listing if path.suffix.lower() in suffixes]
-
-    @cached_property
-    def _listing(self) -> list[Path]:
-        files = all_files(self.root, SEARCH_DEPTH)
-        return [path for path in files if not path.name.endswith(SHEET_ENDING)]
-
     def _add_images(self, file: Path, part: str) -> None:
         truth = self._truths[file]
         written = [PurePosixPath(name.replace("\\", "/")) for name in truth.image_files]
@@ -124,7 +115,7 @@ class COCO(Source):
             if not file_name.name:
                 raise InputError(f"{file}: image {truth.image_ids[position]!r} needs a file_name")
             path = self._find_image(file_name, file, part, namesakes[file_name.name] == 1)
-            name = self._relative(path) if path else f"{file_name} in {self._relative(file)}"
+            name = self.relative(path) if path else f"{file_name} in {self.relative(file)}"
             if name in self._place:
                 raise InputError(
                     f"{name} is listed in {self._place[name][0]} and again in {file}; list each "
@@ -140,15 +131,13 @@ class COCO(Source):
     ) -> Path | None:
         """Labelling tools write paths from any folder, or those of another machine."""
         for path in (file.parent / file_name, self.root / file_name):
-            if path.is_file():
+            if os.path.isfile(path):
                 return path
         candidates = self._images_by_name.get(file_name.name, [])
         tail = file_name.parts
         exact = [path for path in candidates if path.parts[-len(tail) :] == tail]
         candidates = exact or (candidates if unique else [])
-        in_part = [
-            path for path in candidates if part_named_in(self._relative(path.parent)) == part
-        ]
+        in_part = [path for path in candidates if part_named_in(self.relative(path.parent)) == part]
         candidates = in_part or candidates
         if len(candidates) > 1 and len({path.read_bytes() for path in candidates}) > 1:
             raise InputError(
@@ -156,16 +145,6 @@ class COCO(Source):
                 f"write its file_name as a path from {self.root}"
             )
         return candidates[0] if candidates else None
-
-    @cached_property
-    def _images_by_name(self) -> Mapping[str, list[Path]]:
-        paths = defaultdict(list)
-        for path in self._files_on_disk(IMAGE_SUFFIXES):
-            paths[path.name].append(path)
-        return paths
-
-    def _relative(self, path: Path) -> str:
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
     @cached_property
     def classes(self) -> Classes:
@@ -180,15 +159,11 @@ class COCO(Source):
     def own_partition(self) -> Partition | None:
         if WHOLE in self._json_of_part:
             return None
-        parts = {
-            part: [
-                n
-                for n, (file, _) in self._place.items()
-                if file in self._json_of_part.get(part, ())
-            ]
-            for part in PARTS
-        }
-        return Partition(parts)
+        files = self._json_of_part
+        places = self._place.items()
+        return Partition(
+            {part: [n for n, (file, _) in places if file in files.get(part, ())] for part in PARTS}
+        )
 
     def as_written(self, names: Sequence[str]) -> Truth:
         """With the files' own ids, so that results can be scored against them.

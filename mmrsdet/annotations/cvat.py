@@ -1,6 +1,5 @@
 """CVAT's own XML, "CVAT for images 1.1": one file with the shapes of many images."""
 
-from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -8,7 +7,7 @@ from lxml import etree
 
 from mmrsdet.annotations import outlines
 from mmrsdet.annotations.findings import Fault, Finding
-from mmrsdet.annotations.folders import IMAGE_SUFFIXES, SHEET_ENDING, all_files
+from mmrsdet.annotations.folders import all_files, by_name, images_among
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.per_image import Labels, PerImageSource
 from mmrsdet.annotations.source import Partition
@@ -33,13 +32,8 @@ class CVAT(PerImageSource):
         return root_tag(file) == b"annotations"
 
     def scan(self) -> None:
-        if not self.root.is_dir():
-            raise InputError(f"{self.root} is not a folder; give the one with the unpacked export")
-        files = [file for file in all_files(self.root) if not file.name.endswith(SHEET_ENDING)]
-        images = defaultdict(list)
-        for file in files:
-            if file.suffix.lower() in IMAGE_SUFFIXES:
-                images[file.name].append(file)
+        files = list(all_files(self.root))
+        images = by_name(images_among(files))
         exports = [f for f in files if f.suffix.lower() == self.SUFFIX and self.claims(f)]
         self._part_of: dict[str, str | None] = {}
         self._declared: list[str] = []
@@ -49,11 +43,7 @@ class CVAT(PerImageSource):
             raise InputError(
                 f"found no images in CVAT's XML in {self.root}; export as 'CVAT for images 1.1'"
             )
-        used = set(self.image_files.values())
-        folders = {Path(file).parent for file in used}
-        for file in (file for namesakes in images.values() for file in namesakes):
-            if file.parent in folders and str(file) not in used:
-                self.image_files[self._relative(file)] = str(file)
+        self.add_unlabelled_neighbours(images_among(files))
 
     def _add_export(self, file: Path, images: dict[str, list[Path]]) -> None:
         root = read_tree(str(file), "annotations", "CVAT's <annotations>", MAX_MIB)
@@ -68,12 +58,12 @@ class CVAT(PerImageSource):
                 raise error_at(str(file), entry, "<image> has no name; give it its file's")
             subset = entry.get("subset", "")
             image = self._find_image(file, written, subset, images.get(written.name, []))
-            name = self._relative(image or file.parent / "images" / written)
+            name = self.relative(image or file.parent / "images" / written)
             if name in self.label_files:
                 problem = f"{name} is in {self.label_files[name]} already; list each image once"
                 raise error_at(str(file), entry, problem)
             self.label_files[name] = str(file)
-            self._part_of[name] = part_named_in(subset) or part_named_in(self._relative(file))
+            self._part_of[name] = part_named_in(subset) or part_named_in(self.relative(file))
             self._parsed[name] = self._labels_in(entry, str(file))
             if image:
                 self.image_files[name] = str(image)
@@ -133,14 +123,8 @@ class CVAT(PerImageSource):
     def own_partition(self) -> Partition | None:
         return self.partition_by(self._part_of, "subsets")
 
-    def parse(self, file: str) -> Labels:
-        raise AssertionError("scan reads every export")
-
     def expected_image(self, name: str) -> str:
         return str(self.root / name)
-
-    def _relative(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
 
 
 def _unturned_box(shape: etree._Element, file: str) -> tuple[float, float, float, float]:

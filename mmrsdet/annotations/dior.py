@@ -15,6 +15,8 @@ OFFICIAL_SPLIT = {"train": range(1, 5863), "val": range(5863, 11726), "test": ra
 
 
 class DIOR(XMLSource):
+    """DIOR as downloaded, with its official split. `oriented` reads the boxes of DIOR-R."""
+
     CLASSES = (
         "airplane",
         "airport",
@@ -44,7 +46,7 @@ class DIOR(XMLSource):
     @classmethod
     def claims(cls, file: Path) -> bool:
         """Known by the folders of the download, or by what only its labels hold."""
-        if not re.fullmatch(cls.LABEL_FILE, file.name):
+        if not re.fullmatch(cls.LABEL_FILE, file.name.lower()):
             return False
         folder = plain(file.parent.name)
         if folder.endswith("boundingboxes"):

@@ -9,7 +9,7 @@ from typing import Any
 
 from mmrsdet.annotations import dota_text
 from mmrsdet.annotations.findings import Fault, Finding
-from mmrsdet.annotations.folders import IMAGE_SUFFIXES, SHEET_ENDING
+from mmrsdet.annotations.folders import images_among
 from mmrsdet.annotations.names import Classes, plain
 from mmrsdet.annotations.paired import PairedSource
 from mmrsdet.annotations.per_image import Labels
@@ -47,8 +47,7 @@ class DOTA(PairedSource):
 
     def scan(self) -> None:
         files = self.listing()
-        images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-        images = [image for image in images if not image.name.endswith(SHEET_ENDING)]
+        images = images_among(files)
         self._stems = {image.stem for image in images}
         labels = self._chosen_labels([file for file in files if file.suffix.lower() == self.SUFFIX])
         tests = [image for image in images if self._is_for_testing(image)]
@@ -70,12 +69,12 @@ class DOTA(PairedSource):
             for folder, files in by_folder.items()
             if plain(folder.name) in ("labeltxt", "annfiles") or any(map(self.claims, files))
         ]
-        oriented = [f for f in folders if not _UPRIGHT_FOLDER.search(self._relative(f))] or folders
-        versions = {f: ["", *_VERSION.findall(self._relative(f))][-1] for f in oriented}
-        named = {part_named_in(self._relative(f)) for f in oriented if versions[f] == "1.0"}
+        oriented = [f for f in folders if not _UPRIGHT_FOLDER.search(self.relative(f))] or folders
+        versions = {f: ["", *_VERSION.findall(self.relative(f))][-1] for f in oriented}
+        named = {part_named_in(self.relative(f)) for f in oriented if versions[f] == "1.0"}
         if any(versions.values()):
             # Beside later labels, a plain labelTxt is the first version's, or a copy of that.
-            bare = (f for f in oriented if part_named_in(self._relative(f)) not in named)
+            bare = (f for f in oriented if part_named_in(self.relative(f)) not in named)
             versions |= {folder: versions[folder] or "1.0" for folder in bare}
         present = sorted(filter(None, {*versions.values()}))
         self.version = self.version or min(present, default=None)
@@ -95,7 +94,7 @@ class DOTA(PairedSource):
 
     def _is_for_testing(self, image: Path) -> bool:
         """Of 2.0's test-dev and test-challenge, the open server scores the first."""
-        path = self._relative(image.parent)
+        path = self.relative(image.parent)
         part = part_named_in(path) or part_named_in(self.root.resolve().name)
         return part == "test" and "challenge" not in path.lower()
 
@@ -109,9 +108,6 @@ class DOTA(PairedSource):
             self.label_files[image.stem] = ""
             self.unlabelled.add(image.stem)
         self.folder = Path(os.path.commonpath([self.folder, *{image.parent for image in images}]))
-
-    def _relative(self, folder: Path) -> str:
-        return str(folder.relative_to(self.root))
 
     @cached_property
     def classes(self) -> Classes:

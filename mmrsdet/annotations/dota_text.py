@@ -11,7 +11,7 @@ import numpy as np
 
 from mmrsdet.annotations.arrays import Detections, Truth, shape_columns
 from mmrsdet.annotations.coco_entries import Columns, IdColumn, Result
-from mmrsdet.annotations.folders import start_of
+from mmrsdet.annotations.folders import numbered_lines, start_of
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.outlines import untangled
 from mmrsdet.errors import InputError
@@ -65,7 +65,7 @@ def read_objects(
 ) -> tuple[Floats, list[str], list[bool]]:
     """A label file's corners, classes, and which objects are difficult."""
     text = read_limited(file, MAX_MIB)
-    lines = [(n, line.split()) for n, line in _lines(text, file) if not _is_header(line)]
+    lines = [(n, line.split()) for n, line in numbered_lines(text, file) if not _is_header(line)]
     expected = "eight coordinates, a class, and perhaps a difficulty"
     for number, fields in lines:
         if len(fields) not in (9, 10) or (not fields[-1].isdigit() and len(fields) == 10):
@@ -110,9 +110,9 @@ def read_task1(source: StrPath) -> Columns:
     for name, text in _task1_files(Path(source)):
         file = Path(source, name)
         if name == _MARKS:
-            marks = {line for _, line in _lines(text, file)}
+            marks = {line for _, line in numbered_lines(text, file)}
         elif match := _TASK1.fullmatch(name):
-            lines = [(n, line.rsplit(maxsplit=9)) for n, line in _lines(text, file)]
+            lines = [(n, line.rsplit(maxsplit=9)) for n, line in numbered_lines(text, file)]
             expected = "an image's name, a score and eight coordinates"
             tables.append(_numbers([(n, fields[1:]) for n, fields in lines], 9, file, expected))
             images += [fields[0] for _, fields in lines]
@@ -189,14 +189,6 @@ def classes_for(names: Iterable[str]) -> Classes:
         if (known := Classes(CLASSES[:count])).accept(found):
             return known
     return Classes.found(found)
-
-
-def _lines(text: bytes, file: Path) -> list[tuple[int, str]]:
-    try:
-        lines = text.decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text; save it as that") from None
-    return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
 def _is_header(line: str) -> bool:

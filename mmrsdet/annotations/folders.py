@@ -1,5 +1,6 @@
 """Finding a dataset's folders and files on disk."""
 
+import filecmp
 import io
 import os
 import re
@@ -8,9 +9,9 @@ from pathlib import Path
 
 from mmrsdet.annotations.names import plain
 from mmrsdet.errors import InputError
-from mmrsdet.files import read_limited
+from mmrsdet.files import StrPath, read_limited
+from mmrsdet.imagery.sources import IMAGE_SUFFIXES
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2"})
 SEARCH_DEPTH = 3
 # A million paths, or two million boxes.
 MAX_TEXT_MIB = 64
@@ -26,6 +27,15 @@ _OUR_OUTPUT = re.compile(
     rb"(\xff\xd8|\x89PNG).{0,200}" + SHEET_MARK.encode(),
     re.DOTALL,
 )
+
+
+def existing_folder(root: StrPath) -> Path:
+    root = Path(root).expanduser()
+    if not root.is_dir():
+        raise InputError(
+            f"{root} is not a folder; give the unpacked one with the images and labels"
+        )
+    return root
 
 
 def prefix_of(folder: Path) -> str:
@@ -60,7 +70,26 @@ def all_files(root: Path, depth: int = SEARCH_DEPTH + 2) -> Iterator[Path]:
     for folder in with_descendants([root], depth):
         with os.scandir(folder) as entries:
             names = sorted(e.name for e in entries if e.name[0] != "." and e.is_file())
-        yield from (folder / name for name in names)
+        yield from (folder / name for name in names if not name.endswith(_NOT_DATA))
+
+
+def images_among(files: Iterable[Path]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def by_name(files: Iterable[Path]) -> dict[str, list[Path]]:
+    paths: dict[str, list[Path]] = {}
+    for file in files:
+        paths.setdefault(file.name, []).append(file)
+    return paths
+
+
+def refuse_unlike_namesakes(first: StrPath, second: StrPath) -> None:
+    if not filecmp.cmp(first, second, shallow=False):
+        raise InputError(
+            f"{first} and {second} differ but share a name, which is what pairs an image with its "
+            "labels; rename or remove one"
+        )
 
 
 def start_of(file: str | Path) -> bytes:
@@ -79,9 +108,6 @@ def is_our_output(file: Path) -> bool:
 
 def find_dataset(root: Path, expected: str, *tests: Callable[[Path], object]) -> Path:
     """The highest folder at or below `root` that passes a test. Later tests are laxer."""
-    remedy = f"give the unpacked folder that holds {expected}"
-    if not root.is_dir():
-        raise InputError(f"{root} is not a folder; {remedy}")
     for test in tests:
         level = [root]
         for _ in range(SEARCH_DEPTH + 1):
@@ -91,7 +117,7 @@ def find_dataset(root: Path, expected: str, *tests: Callable[[Path], object]) ->
             if found:
                 return found[0]
             level = [child for folder in level for child in subfolders(folder)]
-    raise InputError(f"found no labels in {root}; {remedy}")
+    raise InputError(f"found no labels in {root}; give the unpacked folder that holds {expected}")
 
 
 def files_by_stem(folders: Iterable[Path], suffixes: frozenset[str]) -> dict[str, str]:
@@ -103,23 +129,25 @@ def files_by_stem(folders: Iterable[Path], suffixes: frozenset[str]) -> dict[str
             stem, dot, suffix = file.rpartition(".")
             if file[0] == "." or dot + suffix.lower() not in suffixes or file.endswith(_NOT_DATA):
                 continue
-            path = prefix + file
-            first = paths.setdefault(stem, path)
-            if first != path and Path(first).read_bytes() != Path(path).read_bytes():
-                raise InputError(
-                    f"{first} and {path} differ but share a name, which is what pairs an image "
-                    "with its labels; rename or remove one"
-                )
+            if (first := paths.setdefault(stem, prefix + file)) != prefix + file:
+                refuse_unlike_namesakes(first, prefix + file)
     return paths
 
 
-def text_lines(file: str | Path) -> Iterable[tuple[int, str]]:
+def text_lines(file: StrPath) -> list[tuple[int, str]]:
     """The lines of a text file, numbered from 1, without empty rows and # comments."""
+    lines = numbered_lines(read_limited(file, MAX_TEXT_MIB), file)
+    return [(number, line) for number, line in lines if line[0] != "#"]
+
+
+def numbered_lines(content: bytes, file: StrPath) -> list[tuple[int, str]]:
+    """Stripped, and without empty rows. `file` is for the message."""
     try:
-        text = read_limited(file, MAX_TEXT_MIB).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
-    if "\0" in text:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    # UTF-16 with no byte order mark decodes, with a zero beside each letter.
+    if text is None or "\0" in text:
         raise InputError(f"{file} is not UTF-8 text; save it as UTF-8")
     lines = enumerate(map(str.strip, io.StringIO(text, newline=None)), 1)
-    return [(number, line) for number, line in lines if line.strip(',;"') and line[0] != "#"]
+    return [(number, line) for number, line in lines if line.strip(',;"')]

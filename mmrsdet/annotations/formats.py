@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mmrsdet.annotations.folders import all_files, is_our_output
+from mmrsdet.annotations.folders import all_files, existing_folder, is_our_output
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 
@@ -42,7 +42,11 @@ def source_class(kind: str) -> type["Source"]:
 
 
 def open_source(root: StrPath, kind: str | None = None, **options: Any) -> "Source":
-    """The dataset at `root`. Without `kind`, its format is recognised from its files."""
+    """Open the dataset in the folder `root`, as a `Source` of its format.
+
+    `kind` names the format, such as `"yolo"`; by default it is recognised from the files.
+    `options` are the arguments of `Source`, and any that the format adds.
+    """
     kind = kind or recognise(root, options)
     for option in options:
         if not _takes(kind, option):
@@ -70,9 +74,7 @@ def read_for_scoring(
 
 def recognise(root: StrPath, options: Iterable[str] = ()) -> str:
     """The one format of the label files at or below `root`. An option may settle a doubt."""
-    root = Path(root).expanduser()
-    if not root.is_dir():
-        raise InputError(f"{root} is not a folder; give the one that holds the images and labels")
+    root = existing_folder(root)
     found: dict[str, Path] = {}
     exported: dict[str, Path] = {}
     for kind, file in label_files(_samples(all_files(root))):

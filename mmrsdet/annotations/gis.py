@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,10 @@ import shapely
 from mmrsdet.annotations import outlines
 from mmrsdet.annotations.blocks import Block, Corners, cut_into_blocks, ground_around, overlapping
 from mmrsdet.annotations.findings import Fault, Finding
-from mmrsdet.annotations.folders import (
-    IMAGE_SUFFIXES,
-    SEARCH_DEPTH,
-    SHEET_ENDING,
-    all_files,
-    start_of,
-)
+from mmrsdet.annotations.folders import SEARCH_DEPTH, all_files, images_among, start_of
+from mmrsdet.annotations.gis_classes import LayerClasses
 from mmrsdet.annotations.gis_layers import LAYER_SUFFIXES, Layer, Shapes, layer_files, read_layers
-from mmrsdet.annotations.gis_placing import Frame, PlacedLayer
+from mmrsdet.annotations.gis_placing import Atlas, Frame
 from mmrsdet.annotations.names import plain
 from mmrsdet.annotations.per_image import Labels, PerImageSource
 from mmrsdet.annotations.source import Partition
@@ -95,14 +91,21 @@ class GIS(PerImageSource):
             return True
 
     def scan(self) -> None:
-        if not self.root.is_dir():
-            raise InputError(f"{self.root} is not a folder; give the one with rasters and layers")
-        files = [f for f in all_files(self.root, SEARCH_DEPTH) if not f.name.endswith(SHEET_ENDING)]
-        frames = [Frame.of(file) for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+        files = list(all_files(self.root, SEARCH_DEPTH))
+        frames = list(map(Frame.of, images_among(files)))
+
+        @cache
+        def atlas_for(part: str | None) -> Atlas:
+            return Atlas(
+                [f for f in frames if not part or self._part(f.file.parent) in (None, part)]
+            )
+
         self._scenes: dict[tuple[Path, str | None], _Scene] = {}
         self._part_of: dict[str, str | None] = {}
-        for layer, is_area in self._layers(files):
-            self._pair(layer, is_area, frames)
+        layers = self._layers(files)
+        self._layer_classes = LayerClasses([layer for layer, _ in layers], len(frames))
+        for layer, is_area in layers:
+            self._pair(layer, is_area, atlas_for(self._part(layer.file)))
         scenes = list(self._scenes.values())
         if not any(scene.classes for scene in scenes):
             reasons = "".join(f" ({note})" for note in self.notes[:1])
@@ -119,7 +122,7 @@ class GIS(PerImageSource):
         used = set(self.image_files.values())
         for frame in frames:
             if str(frame.file) not in used:
-                self.image_files[self._relative(frame.file)] = str(frame.file)
+                self.image_files[self.relative(frame.file)] = str(frame.file)
 
     def _layers(self, files: Sequence[Path]) -> list[tuple[Layer, bool]]:
         """Each with whether it marks the labelled area."""
@@ -138,30 +141,19 @@ class GIS(PerImageSource):
             ]
         return layers
 
-    def _pair(self, layer: Layer, is_area: bool, frames: Sequence[Frame]) -> None:
-        placed, part = PlacedLayer(layer), self._part(layer.file)
-        if not len(placed):
+    def _pair(self, layer: Layer, is_area: bool, atlas: Atlas) -> None:
+        if not layer.is_polygon.any():
             if len(layer.shapes):
                 self.notes.append(Finding(Fault.UNUSED, str(layer), "it holds no polygon"))
             return
-        frames = [f for f in frames if not part or self._part(f.file.parent) in (None, part)]
-        # Chips often have a layer each, and their neighbours' layers repeat its objects.
-        namesakes = [frame for frame in frames if frame.file.stem == layer.file.stem]
-        anonymous = namesakes or part_named_in(layer.name)
-        names = None if is_area else layer.classes(self.class_field)
-        names = names or ["object" if anonymous else layer.name] * len(layer.shapes)
-        found = np.zeros(len(layer.shapes), bool)
-        for frame in namesakes or frames:
-            if frame.to_pixels is None and len(namesakes or frames) > 1:
-                continue
-            try:
-                rows, shapes = placed.on(frame)
-            except InputError as error:
-                raise InputError(f"{layer} and {frame.file}: {error}; check both") from error
-            if not len(rows):
-                continue
+        placed, found = atlas.place(layer), np.zeros(len(layer.shapes), bool)
+        for _, rows, _ in placed:
             found[rows] = True
-            key = frame.file, part or self._part(frame.file.parent)
+        homes = [frame.file for frame, rows, _ in placed if len(rows) == found.sum()]
+        names = None if is_area else layer.classes(self.class_field)
+        names = names or [self._layer_classes.of(layer, homes)] * len(layer.shapes)
+        for frame, rows, shapes in placed:
+            key = frame.file, self._part(layer.file) or self._part(frame.file.parent)
             scene = self._scenes.setdefault(key, _Scene(frame, key[1], layer.file))
             if is_area:
                 scene.areas += list(shapely.make_valid(shapes))
@@ -197,7 +189,7 @@ class GIS(PerImageSource):
         else:
             labelled = ground_around(boxes, size)
         for block in cut_into_blocks(labelled, boxes, size, wanted):
-            name = self._relative(scene.frame.file)
+            name = self.relative(scene.frame.file)
             if block != Block((0, 0, *size)):
                 name += "#xywh={},{},{},{}".format(*block.bounds[:2], *block.size)
             if name in self._part_of:
@@ -212,17 +204,11 @@ class GIS(PerImageSource):
     def own_partition(self) -> Partition | None:
         return self.partition_by(self._part_of, "folders")
 
-    def parse(self, file: str) -> Labels:
-        raise AssertionError("scan reads every layer")
-
     def expected_image(self, name: str) -> str:
         return self.image_files[name]
 
     def _part(self, path: Path) -> str | None:
-        return part_named_in(self._relative(path))
-
-    def _relative(self, path: Path) -> str:
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+        return part_named_in(self.relative(path))
 
 
 def _rectangles(scene: _Scene) -> Quadrilaterals:
@@ -272,4 +258,4 @@ def _is_area(layer: Layer) -> bool:
 
 
 def _holds_objects(layer: Layer) -> bool:
-    return not layer.is_detections and not _is_area(layer) and len(PlacedLayer(layer)) > 0
+    return not layer.is_detections and not _is_area(layer) and layer.is_polygon.any()

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ Shapes = NDArray[np.object_]
 
 @dataclass(frozen=True)
 class Layer:
+    """The features of one layer of a vector file."""
+
     file: Path
     name: str
     crs: CRS | None
@@ -54,6 +57,10 @@ class Layer:
         ours = {"score", "source", "x_min"} <= self.fields.keys()
         return ours and not any(map(_is_null, self.fields["score"].tolist()))
 
+    @cached_property
+    def is_polygon(self) -> NDArray[np.bool_]:
+        return shapely.get_dimensions(self.shapes) == 2
+
     def classes(self, field: str | None = None) -> list[str] | None:
         """Each feature's class. None if no field is named and the layer has no `class`."""
         column = self.fields.get((field or CLASS_FIELD).lower())
@@ -70,7 +77,7 @@ class Layer:
                     f"{self}, feature {number}: {field or CLASS_FIELD} is empty; fill it in, or "
                     "name another field with --class-field (in a config, class_field=)"
                 )
-            names.append(f"{value:g}" if isinstance(value, float) else str(value).strip())
+            names.append(f"{value:.15g}" if isinstance(value, float) else str(value).strip())
         return names
 
 

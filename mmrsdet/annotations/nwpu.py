@@ -16,7 +16,6 @@ from mmrsdet.annotations import outlines
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.coco_files import is_coco_truth
 from mmrsdet.annotations.folders import (
-    IMAGE_SUFFIXES,
     files_by_stem,
     find_dataset,
     start_of,
@@ -31,6 +30,7 @@ from mmrsdet.annotations.stratify import PARTS
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.geometry import Quadrilaterals
+from mmrsdet.imagery.sources import IMAGE_SUFFIXES
 
 NEGATIVE = "negative_"
 # Negative images are numbered from 001 too, so their ids start here.
@@ -46,7 +46,9 @@ _LINE = re.compile(rf"{_POINT}{_POINT}{_GAP}*([0-9]{{1,9}}){_GAP}*")
 
 
 class NWPU(PerImageSource):
-    """`negatives` adds the images with no object, named `negative_001` and so on.
+    """NWPU VHR-10 as downloaded, divided by the lists that come with mmrsdet.
+
+    `negatives` adds the images with no object, named `negative_001` and so on.
 
     With `oriented`, each box becomes the smallest rectangle around its outline in the COCO file
     `masks`, and one that has no outline there is ignored.

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from mmrsdet.annotations.folders import IMAGE_SUFFIXES, SHEET_ENDING, all_files
+from mmrsdet.annotations.folders import all_files, images_among, refuse_unlike_namesakes
 from mmrsdet.annotations.names import plain
 from mmrsdet.annotations.per_image import PerImageSource
 from mmrsdet.annotations.source import Partition
-from mmrsdet.annotations.splits import part_named_in
-from mmrsdet.annotations.stratify import PARTS
+from mmrsdet.annotations.splits import split_lists
 from mmrsdet.errors import InputError
 
 # Folders that tell labels from images, and say nothing else.
@@ -27,18 +26,12 @@ class PairedSource(PerImageSource):
     """An image goes by its file's stem. Where stems repeat, each goes by its path."""
 
     def listing(self) -> list[Path]:
-        if not self.root.is_dir():
-            raise InputError(
-                f"{self.root} is not a folder; give the one with the images and labels"
-            )
         depth = len(self.root.parts)
         return [f for f in all_files(self.root) if _OUTPUT_FOLDERS.isdisjoint(f.parts[depth:-1])]
 
     def pair(self, files: list[Path], in_dataset: Callable[[Path], bool] = bool) -> None:
         """Fill `label_files` and `image_files`. `in_dataset` may leave images out."""
-        images = [f for f in files if f.suffix.lower() in IMAGE_SUFFIXES]
-        images = [image for image in images if not image.name.endswith(SHEET_ENDING)]
-        image_at = _by_place(images)
+        image_at = _by_place(images_among(files))
         labels = [f for f in files if f.suffix.lower() == self.SUFFIX]
         labels = [f for f in labels if _place(f) in image_at or self.is_label(f)]
         if not labels:
@@ -80,24 +73,15 @@ class PairedSource(PerImageSource):
 
     def own_partition(self) -> Partition | None:
         """By train.txt, val.txt and test.txt, or else by folders."""
-        files = (self.folder / f"{word}.txt" for word in ("train", "valid", "val", "test"))
-        lists = {part_named_in(file.stem): file for file in files if file.is_file()}
-        if len(lists) > 1:
-            parts = {part: self.listed_in(lists[part]) if part in lists else [] for part in PARTS}
-            return Partition(parts)
-        part_of = {name: self.part_by_folders(name) for name in self.label_files}
-        return self.partition_by(part_of, "folders")
-
-    def part_by_folders(self, name: str) -> str | None:
-        file = self.label_files[name]
-        paths = (Path(file), Path(self.image_files.get(name, file)))
-        return part_named_in(" ".join(str(path.parent.relative_to(self.folder)) for path in paths))
+        if len(lists := split_lists(self.folder)) > 1:
+            return Partition(self.parts_listed_in(lists))
+        return self.partition_by_folders()
 
     def _name(self, rows: list[tuple[Path | None, Path | None]]) -> None:
         paths = [image or file or Path() for file, image in rows]
         names = [path.stem for path in paths]
         if len(set(names)) < len(names):
-            names = [path.relative_to(self.root).as_posix() for path in paths]
+            names = [self.relative(path) for path in paths]
         for name, (file, image) in zip(names, rows, strict=True):
             if file:
                 self.label_files[name] = str(file)
@@ -106,7 +90,7 @@ class PairedSource(PerImageSource):
         folders = {path.parent for row in rows for path in row if path}
         self.folder = Path(os.path.commonpath(folders or [self.root]))
         # The lists of a split may lie above the only folder of images.
-        if self.folder != self.root and (self.folder.parent / "train.txt").is_file():
+        if self.folder != self.root and {"train", "trainval"} & {*split_lists(self.folder.parent)}:
             self.folder = self.folder.parent
 
 
@@ -123,10 +107,6 @@ def _telling_parts(folder: Path) -> tuple[str, ...]:
 def _by_place(files: Iterable[Path]) -> dict[tuple[tuple[str, ...], str], Path]:
     places: dict[tuple[tuple[str, ...], str], Path] = {}
     for file in files:
-        first = places.setdefault(_place(file), file)
-        if first != file and first.read_bytes() != file.read_bytes():
-            raise InputError(
-                f"{first} and {file} differ but share a name, which is what pairs an image with "
-                "its labels; rename or remove one"
-            )
+        if (first := places.setdefault(_place(file), file)) is not file:
+            refuse_unlike_namesakes(first, file)
     return places

@@ -16,7 +16,8 @@ from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import prefix_of
 from mmrsdet.annotations.names import Classes, plain
 from mmrsdet.annotations.outlines import Outline, extent, of_corners, untangled
-from mmrsdet.annotations.source import Source
+from mmrsdet.annotations.source import Partition, Source
+from mmrsdet.annotations.splits import part_named_in
 from mmrsdet.errors import InputError
 from mmrsdet.geometry import Shapes, Upright
 
@@ -56,11 +57,16 @@ class Labels(NamedTuple):
 
 
 class PerImageSource(Source):
+    """A format whose labels are read as `Labels`, an image at a time."""
+
     _has_broken_labels = False
 
-    @abstractmethod
     def parse(self, file: str) -> Labels:
-        """Read a label file, raising InputError for a broken line or a class that is not given."""
+        """Read a label file, raising InputError for a broken line or a class that is not given.
+
+        Formats whose files each hold many images fill `_parsed` in `scan` instead.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def expected_image(self, name: str) -> str:
@@ -76,6 +82,20 @@ class PerImageSource(Source):
         for name in self.label_files.keys() - self.image_files.keys():
             if self.is_something_else(Path(self.label_files[name])):
                 self.other_files.add(self.label_files.pop(name))
+
+    def partition_by_folders(self) -> Partition | None:
+        return self.partition_by({n: self.part_by_folders(n) for n in self.label_files}, "folders")
+
+    def part_by_folders(self, name: str) -> str | None:
+        """The part that the folders of an image and its labels name, below the dataset's own."""
+        paths = (file := self.label_files[name]), self.image_files.get(name, file)
+        below = (os.path.dirname(path.removeprefix(self.prefix)) for path in paths)
+        return part_named_in(" ".join(below))
+
+    @cached_property
+    def prefix(self) -> str:
+        """What the paths in `folder` start with, once `scan` has found that."""
+        return prefix_of(self.folder)
 
     def image_number(self, name: str) -> int | None:
         # Longer numbers do not survive JSON readers that use doubles.
@@ -154,12 +174,10 @@ class PerImageSource(Source):
         class_names = list(chain.from_iterable(classes))
         label_of = {name: self.classes[name] for name in set(class_names)}
         shapes = self._shapes(files, oriented)
-        # Every path was built from the root, so cutting it off leaves the relative path.
-        prefix = prefix_of(self.root)
         paths = (
-            prefix + name
+            name
             if name in self.blocks
-            else self.image_files.get(name) or self.expected_image(name)
+            else self.relative(self.image_files.get(name) or self.expected_image(name))
             for name in names
         )
         return Truth(
@@ -172,6 +190,6 @@ class PerImageSource(Source):
             classes=list(self.classes.names),
             category_ids=list(range(1, len(self.classes.names) + 1)),
             image_ids=[self.image_ids[name] for name in names],
-            image_files=[path[len(prefix) :].replace(os.sep, "/") for path in paths],
+            image_files=list(paths),
             image_sizes=np.array(sizes, np.int32).reshape(-1, 2),
         )

@@ -5,13 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.blocks import Block
 from mmrsdet.annotations.findings import Fault, Finding
+from mmrsdet.errors import InputError
 from mmrsdet.imagery.headers import image_size
 
 UNREADABLE = "cannot be read as an image; replace it, or remove it and its labels"
+# The share of the labelled images.
+_MOST_SLIPS = 0.1
+_TELLING_BOXES = 30
 
 
 def repair(
@@ -81,4 +86,31 @@ def _with_real_sizes(
             os.path.basename(truth.image_files[index]), *declared[index], *sizes[index]
         )
         findings.append(Finding(Fault.WRONG_SIZE, label_files[index], detail))
+    _refuse_other_frames(truth, sizes, label_files)
     return replace(truth, image_sizes=sizes), findings
+
+
+def _refuse_other_frames(truth: Truth, sizes: NDArray, label_files: Sequence[str]) -> None:
+    """Labels that fit the declared size and not the real one were drawn on other pixels.
+
+    A few such images are taken for slips, which public datasets have.
+    """
+    if np.array_equal(truth.image_sizes, sizes):
+        return
+    declared, real = truth.image_sizes[truth.image], sizes[truth.image]
+    centres = truth.xywh[:, :2] + truth.xywh[:, 2:] / 2
+    fits = (centres <= declared).all(axis=1)
+    misplaced = fits & (centres > real).any(axis=1)
+    # In a larger image no box is out of place by itself, but so many all in one corner are.
+    is_larger = declared.all(axis=1) & (real > 1.2 * declared).all(axis=1)
+    if is_larger.sum() >= _TELLING_BOXES and fits[is_larger].all():
+        misplaced |= is_larger
+    images = np.unique(truth.image[misplaced])
+    if len(images) > _MOST_SLIPS * len(np.unique(truth.image)):
+        first, size = images[0], "{} x {}".format
+        raise InputError(
+            f"{label_files[first]} has boxes for an image of {size(*truth.image_sizes[first])}, "
+            f"but {truth.image_files[first]} is {size(*sizes[first])} ({len(images):,} in all are "
+            "like it), so the images were resized or turned after labelling. Use those that were "
+            "labelled, or move the boxes to match"
+        )

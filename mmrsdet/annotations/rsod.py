@@ -12,6 +12,8 @@ IDS_PER_FOLDER = 100_000
 
 
 class RSOD(XMLSource):
+    """RSOD as downloaded. It has no official split, so `protocol` divides it."""
+
     CLASSES = ("aircraft", "oiltank", "overpass", "playground")
     ALIASES: ClassVar = {"airplane": "aircraft"}
     EXPECTED = "'aircraft', 'oiltank', 'overpass' and 'playground'"
@@ -20,7 +22,7 @@ class RSOD(XMLSource):
     @classmethod
     def claims(cls, file: Path) -> bool:
         """Known by its file names, in the folder of their class."""
-        named = re.fullmatch(cls.LABEL_FILE, file.name)
+        named = re.fullmatch(cls.LABEL_FILE, file.name.lower())
         return named is not None and named[1] in file.parts[-4:-2]
 
     def homes(self, folder: Path) -> list[Path]:

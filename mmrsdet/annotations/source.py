@@ -15,7 +15,7 @@ import numpy as np
 from mmrsdet.annotations.arrays import Truth
 from mmrsdet.annotations.blocks import Block, Bounds
 from mmrsdet.annotations.findings import Fault, Finding
-from mmrsdet.annotations.folders import all_files
+from mmrsdet.annotations.folders import all_files, existing_folder, prefix_of
 from mmrsdet.annotations.names import Classes, plain
 from mmrsdet.annotations.repair import repair
 from mmrsdet.annotations.select import first_boxes, stamp
@@ -37,20 +37,24 @@ class OnlyUprightLabels(InputError):
 
 @dataclass(frozen=True)
 class Reading:
-    """Repaired labels, grouped by image; each image's name and path; and what was wrong."""
+    """One split of a dataset, as `Source.read` gives it. Its lists have one entry an image."""
 
+    #: The repaired labels, with each image's boxes together.
     truth: Truth
+    #: What the dataset and its lists call each image.
     names: list[str]
-    # None where the image is missing.
+    #: Each image's file, or None where it is missing.
     image_paths: list[str | None]
+    #: All that was repaired, left out or could not be read.
     findings: list[Finding]
-    # None for an image that is its whole file.
+    #: The part of its scene that each image is, or None for an image that is its whole file.
     blocks: list[Block | None]
-    # Whether these are test images whose labels are withheld, and not images of nothing.
+    #: Whether these are test images whose labels are withheld, and not images of nothing.
     is_unlabelled: bool = False
 
     @property
     def regions(self) -> list[Bounds | None]:
+        """Each block's x1, y1, x2, y2 in its scene."""
         return [block.bounds if block else None for block in self.blocks]
 
 
@@ -70,7 +74,10 @@ class Partition:
 
 
 class Source(ABC):
-    """Subclasses find their files in `scan` and turn them into arrays in `as_written`.
+    """A dataset on disk, from which `read` gives the labels of a split.
+
+    Each label format is a subclass, and takes the arguments below. A subclass finds its files in
+    `scan` and turns them into arrays in `as_written`.
 
     Args:
         root: The dataset's folder, or one up to three levels above it.
@@ -99,7 +106,8 @@ class Source(ABC):
         hold_out_val: bool = False,
         oriented: bool = False,
     ) -> None:
-        self.root = Path(root).expanduser()
+        self.root = existing_folder(root)
+        self._root_prefix = prefix_of(self.root)
         self.protocol = protocol or self.DEFAULT_PROTOCOL
         self.shares = protocol_shares(self.protocol)
         self.given_classes = Classes(classes or self.CLASSES, self.ALIASES)
@@ -144,6 +152,23 @@ class Source(ABC):
     @abstractmethod
     def has_oriented_boxes(self) -> bool:
         """Whether the labels were drawn as oriented boxes, which polygons were not."""
+
+    def relative(self, path: StrPath) -> str:
+        """From the root, with forward slashes. A path from elsewhere stays whole."""
+        text = os.fspath(path)
+        return (
+            "."
+            if text == str(self.root)
+            else text.removeprefix(self._root_prefix).replace(os.sep, "/")
+        )
+
+    def add_unlabelled_neighbours(self, images: Iterable[Path]) -> None:
+        """For the end of `scan`: unused images in the folders of used ones are to be reported."""
+        used = set(self.image_files.values())
+        folders = set(map(os.path.dirname, used))
+        for path in map(str, images):
+            if path not in used and os.path.dirname(path) in folders:
+                self.image_files[self.relative(path)] = path
 
     def nothing_oriented(self) -> OnlyUprightLabels:
         return OnlyUprightLabels(
@@ -262,7 +287,10 @@ class Source(ABC):
         return names, leaks
 
     def read(self, split: StrPath = "all") -> Reading:
-        """The repaired labels of one of `SPLITS` or of a list file, in the order of their names."""
+        """Read and repair the labels of a split, with the images in the order of their names.
+
+        `split` is train, val, trainval, test or all, or the path of a text file of image names.
+        """
         split = os.fspath(split)
         leaks: list[Finding] = []
         if split == "all":
@@ -324,6 +352,18 @@ class Source(ABC):
     def listed_in(self, file: Path, allow_absent: bool = False) -> list[str]:
         self.other_files.add(str(file))
         return read_list(file, {*self.label_files, *self.image_files}, allow_absent)
+
+    def parts_listed_in(
+        self, lists: Mapping[str, Path], allow_absent: bool = False
+    ) -> dict[str, list[str]]:
+        """By `split_lists`. The list of trainval may stand in for that of train or of val."""
+        train, val, test, trainval = (
+            self.listed_in(lists[split], allow_absent) if split in lists else []
+            for split in (*PARTS, "trainval")
+        )
+        placed = {*train, *val}
+        (val if train else train).extend(name for name in trainval if name not in placed)
+        return {"train": train, "val": val, "test": test}
 
     def _list_file(self, split: str) -> Path:
         for folder in self.list_folders():

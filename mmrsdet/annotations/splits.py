@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
-from mmrsdet.annotations.folders import IMAGE_SUFFIXES, text_lines
+from mmrsdet.annotations.folders import files_by_stem, text_lines
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.sources import IMAGE_SUFFIXES
 
 SPLITS = ("train", "val", "trainval", "test", "all")
 PROTOCOLS = ("20-20-60", "50-20-30", "60-20-20")
@@ -26,11 +28,20 @@ def protocol_shares(protocol: str) -> list[int]:
     return [int(share) for share in protocol.split("-")]
 
 
+@lru_cache(maxsize=4096)
 def part_named_in(path: str) -> str | None:
     """The part that a path such as valid/a.json or instances_train2017.json names, if only one."""
     words = re.findall("[a-z]+", path.lower())
     parts = {_PART_WORDS[word] for word in words if word in _PART_WORDS}
     return parts.pop() if len(parts) == 1 else None
+
+
+def split_lists(folder: Path) -> dict[str, Path]:
+    """Those of train.txt, val.txt (or valid.txt), test.txt and trainval.txt that it holds."""
+    texts = files_by_stem([folder], frozenset({".txt"}))
+    files = {stem.lower(): file for stem, file in texts.items()}
+    names = {"validation": "val", "valid": "val"} | {name: name for name in SPLITS if name != "all"}
+    return {split: Path(files[name]) for name, split in names.items() if name in files}
 
 
 def read_list(file: Path, known: Collection[str], allow_absent: bool = False) -> list[str]:

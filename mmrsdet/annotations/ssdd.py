@@ -8,13 +8,15 @@ from mmrsdet.annotations.voc import VOC
 
 
 class SSDD(VOC):
+    """SSDD as downloaded, or its RBox_SSDD folder, divided by its own lists."""
+
     CLASSES = ("ship",)
     EXPECTED = "'RBox_SSDD', or its 'Annotations' and 'JPEGImages'"
     LABEL_FILE = r"[0-9]{6}\.xml"
 
     @classmethod
     def claims(cls, file: Path) -> bool:
-        named = re.fullmatch(cls.LABEL_FILE, file.name)
+        named = re.fullmatch(cls.LABEL_FILE, file.name.lower())
         return bool(named and re.search(rb"(?s)>ship<.*<rotated_bbox_cx>", start_of(file)))
 
     def find_folder(self) -> Path:

@@ -6,25 +6,25 @@ from pathlib import Path
 from typing import ClassVar
 
 from mmrsdet.annotations.folders import (
-    IMAGE_SUFFIXES,
     files_by_stem,
     find_dataset,
-    prefix_of,
     start_of,
     subfolders,
     with_descendants,
 )
 from mmrsdet.annotations.per_image import Labels, PerImageSource
 from mmrsdet.annotations.source import Partition
-from mmrsdet.annotations.splits import part_named_in
-from mmrsdet.annotations.stratify import PARTS
+from mmrsdet.annotations.splits import split_lists
 from mmrsdet.annotations.voc_xml import read_xml
+from mmrsdet.imagery.sources import IMAGE_SUFFIXES
 
 _LABEL_FOLDER = "(annotation|label|xml|horizontalboundingboxe).*"
 _IMAGE_FOLDER = "(jpeg|png)?(images?|imgs?)(train.*|val.*|test.*|[0-9]*)"
 
 
 class XMLSource(PerImageSource):
+    """Images and VOC XML files, which pair by name across the folders of a layout."""
+
     SUFFIX = ".xml"
     EXPECTED: ClassVar[str] = "'Annotations' and 'JPEGImages'"
     # Tells this dataset from its neighbours when the root holds several.
@@ -42,7 +42,6 @@ class XMLSource(PerImageSource):
         self.folder = self.find_folder()
         self.label_files = files_by_stem(self.label_folders(self.folder), frozenset({".xml"}))
         self.image_files = files_by_stem(self.image_folders(), IMAGE_SUFFIXES)
-        self.prefix = prefix_of(self.folder)
         self.pass_over_other_files()
 
     def find_folder(self) -> Path:
@@ -86,21 +85,8 @@ class XMLSource(PerImageSource):
         return [*mains, *image_sets, self.folder]
 
     def listed_parts(self, allow_absent: bool = False) -> dict[str, list[str]] | None:
-        """The split in train.txt, val.txt and test.txt; trainval.txt may stand in for one."""
-        for folder in self._image_sets():
-            files = files_by_stem([folder], frozenset({".txt"}))
-            files = {stem.lower(): file for stem, file in files.items()}
-            files = {"val": files.get("valid") or files.get("validation", "")} | files
-            if not any(files.get(part) for part in (*PARTS, "trainval")):
-                continue
-            train, val, test, trainval = (
-                self.listed_in(Path(files[part]), allow_absent) if files.get(part) else []
-                for part in (*PARTS, "trainval")
-            )
-            placed = {*train, *val}
-            (val if train else train).extend(name for name in trainval if name not in placed)
-            return {"train": train, "val": val, "test": test}
-        return None
+        lists = next(filter(None, map(split_lists, self._image_sets())), None)
+        return self.parts_listed_in(lists, allow_absent) if lists else None
 
 
 class VOC(XMLSource):
@@ -123,12 +109,7 @@ class VOC(XMLSource):
     def own_partition(self) -> Partition | None:
         if listed := self.listed_parts():
             return Partition(listed)
-        part_of = {}
-        for name, file in self.label_files.items():
-            paths = (file, self.image_files.get(name, file))
-            folders = (os.path.dirname(path[len(self.prefix) :]) for path in paths)
-            part_of[name] = part_named_in(" ".join(folders))
-        return self.partition_by(part_of, "folders")
+        return self.partition_by_folders()
 
 
 def root_tag(file: Path) -> bytes | None:

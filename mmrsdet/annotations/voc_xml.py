@@ -1,6 +1,5 @@
 """One label file in PASCAL VOC's XML, with the oriented boxes that others have added to it."""
 
-import os
 import re
 from collections.abc import Sequence
 
@@ -10,7 +9,7 @@ from mmrsdet.annotations import outlines
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.per_image import Labels
 from mmrsdet.errors import InputError
-from mmrsdet.files import refuse_larger
+from mmrsdet.files import read_limited
 
 # Over 100,000 objects; DIOR's largest file is 0.1 MB.
 MAX_MIB = 32
@@ -122,13 +121,7 @@ def _is_set(flag: etree._Element, file: str) -> bool:
 
 def read_tree(file: str, root_tag: str, expected: str, max_mib: int = MAX_MIB) -> etree._Element:
     """The document's root, with tags in lower case and without namespaces."""
-    descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    try:
-        length = os.fstat(descriptor).st_size
-        refuse_larger(file, length, max_mib, "cut the image and its labels into tiles")
-        content = os.read(descriptor, length)
-    finally:
-        os.close(descriptor)
+    content = read_limited(file, max_mib, "cut the image and its labels into tiles")
     try:
         root = etree.fromstring(content, _PARSER)
     except etree.XMLSyntaxError as error:

@@ -2,14 +2,17 @@
 
 import io
 import math
+import shutil
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 from numpy.typing import NDArray
 from PIL.BmpImagePlugin import BmpImageFile
 from rasterio._err import CPLE_BaseError
@@ -48,8 +51,7 @@ def checked_raster(path: StrPath, allow_remote: bool = False) -> DatasetReader:
     source_files(path, allow_remote)
     with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        # A copy would lose the place that a sidecar gives.
-        if is_newer_bmp(path) and not sidecars(path):
+        if is_newer_bmp(path):
             raster = rasterio.open(_as_tiff(path))
         else:
             raster = DatasetReader(path.absolute(), driver=list(DRIVERS))
@@ -67,14 +69,19 @@ def checked_raster(path: StrPath, allow_remote: bool = False) -> DatasetReader:
 
 
 def _as_tiff(bmp: Path) -> io.BytesIO:
-    try:
-        with BmpImageFile(bmp) as image:
-            refuse_too_many_pixels("it", *image.size)
-            image.save(copy := io.BytesIO(), "TIFF")
-    except (SyntaxError, ValueError) as error:
-        raise OSError(error) from error
-    copy.seek(0)
-    return copy
+    """With the georeference and mask that the files beside it give."""
+    with TemporaryDirectory() as folder:
+        try:
+            with BmpImageFile(bmp) as image:
+                refuse_too_many_pixels("it", *image.size)
+                # Under its old name, from which GDAL makes those of its sidecars.
+                image.save(Path(folder, bmp.name), "TIFF")
+        except (SyntaxError, ValueError) as error:
+            raise OSError(error) from error
+        for sidecar in sidecars(bmp):
+            shutil.copy(sidecar, folder)
+        rasterio.shutil.copy(Path(folder, bmp.name), whole := Path(folder, "all"), driver="GTiff")
+        return io.BytesIO(whole.read_bytes())
 
 
 def files_of(path: StrPath, allow_remote: bool = False) -> Iterator[StrPath]:

@@ -43,16 +43,24 @@ class ImageKind:
 
 @dataclass(frozen=True)
 class Rendering:
-    """A choice that is None falls to the image's kind, and then to the file itself."""
+    """How a file's bands and values become the 8-bit colours that a model sees.
+
+    A choice that is None follows the training images of the same kind, or else the file itself.
+
+    Args:
+        bands: Red, green and blue, one grey band, or more than three, counted from 1.
+        value_range: The values shown as black and white.
+        nodata: A fill value that the file does not declare.
+        kinds: How a model's training images were shown, as `kinds_in` gives it.
+        allow_remote: Let a VRT read its sources over the network.
+        every_band: In measuring a training set, take all its bands.
+    """
 
     bands: tuple[int, ...] | None = None
-    # The values shown as black and white.
     value_range: tuple[float, float] | None = None
-    # A fill value that the file does not declare.
     nodata: float | None = None
     kinds: tuple[ImageKind, ...] = ()
     allow_remote: bool = False
-    # For measuring a training set: show all its bands.
     every_band: bool = False
 
     def __post_init__(self) -> None:
@@ -116,7 +124,7 @@ def kinds_as_meta(kinds: tuple[ImageKind, ...]) -> dict[str, Any]:
 
 
 def kinds_in(meta: Mapping[str, Any]) -> tuple[ImageKind, ...]:
-    """The inverse of `kinds_as_meta`."""
+    """Read from a model's `dataset_meta` the bands and stretch of its training images."""
     stored = meta.get(META_KEY) or {"format_version": FORMAT_VERSION, "kinds": ()}
     try:
         if stored["format_version"] == FORMAT_VERSION:

@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 from mmrsdet.errors import InputError
 from mmrsdet.files import refuse_larger
 
+# Of the images that hold their own pixels, as a VRT does not.
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2"})
 # A mosaic of about 200,000 three-band files.
 MAX_VRT_MIB = 256
 

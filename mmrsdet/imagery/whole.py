@@ -27,7 +27,11 @@ _REDUCED = {
 
 
 def read_bgr(file: StrPath, rendering: Rendering = AS_IT_IS) -> NDArray:
-    """In the order of OpenCV and mmdet: blue, green, red, and then any further bands."""
+    """Read a whole image as a model sees it: upright, with 8-bit values, [height, width, bands].
+
+    The bands are in the order of OpenCV and mmdet: blue, green, red, and then any further ones.
+    A file that cannot be read raises `InputError`.
+    """
     if not rendering.alters_plain_files and (pixels := _decode_plain(file)) is not None:
         return pixels
     with opened(file, rendering) as raster:

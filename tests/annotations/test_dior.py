@@ -72,7 +72,9 @@ def test_each_kind_of_box_comes_from_its_own_folder(tmp_path):
 
 def test_the_real_set(real_data, tmp_path):
     with tarfile.open(real_data / "dior/DIOR.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        # Not extractall, whose checks and dates take longer than reading the labels does.
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            write(tmp_path / member.name, archive.extractfile(member).read())
     source = DIOR(tmp_path)
     reading = source.read()
     assert (len(reading.names), len(reading.truth)) == (23463, 192465)

@@ -3,7 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
+from rasterio.control import GroundControlPoint
 
 from mmrsdet.annotations.gis import GIS
 from mmrsdet.annotations.gis_layers import read_layers
@@ -70,6 +72,47 @@ def test_where_classes_come_from(scene):
     for name, box in zip(("ships", "cranes"), BOXES, strict=True):
         layer(file, [box], layer=name)
     assert GIS(scene.parent).read().truth.classes == ["cranes", "ships"]
+
+
+def test_long_codes_stay_apart(scene):
+    layer(scene.with_name("labels.gpkg"), BOXES, {"class": [31010201.0, 31010202.0]})
+    assert GIS(scene.parent).read().truth.classes == ["31010201", "31010202"]
+
+
+def test_a_geopackage_with_its_rasters_name_keeps_its_layers_apart(scene):
+    for name, box in zip(("ships", "cranes"), BOXES, strict=True):
+        layer(scene.with_suffix(".gpkg"), [box], layer=name)
+    assert GIS(scene.parent).read().truth.classes == ["cranes", "ships"]
+
+
+@pytest.mark.parametrize(
+    ("layers", "classes"),
+    [
+        ("rgb_img1 rgb_img2", ["object"]),
+        ("rgb_img1_ships rgb_img2_ships", ["ships"]),
+        ("buildings_img1 buildings_img2", ["buildings"]),
+        ("F-16 B-52", ["B-52", "F-16"]),
+        ("ships_train ships_val cranes_train cranes_val", ["cranes", "ships"]),
+        ("train_north val_south", ["object"]),
+    ],
+)
+def test_a_layers_raster_and_part_are_not_its_class(tmp_path, layers, classes):
+    for number in (0, 1):
+        raster(tmp_path / f"rgb_img{number + 1}.tif", ground(number), west=500_000 + 1000 * number)
+    for number, name in enumerate(layers.split()):
+        layer(tmp_path / f"{name}.geojson", BOXES, west=500_000 + 1000 * (number % 2))
+    assert GIS(tmp_path).read().truth.classes == classes
+
+
+def test_a_raster_with_only_control_points(tmp_path):
+    # Its rows run west and its columns south, as on a satellite's pass.
+    grid = [(row, column) for row in (0, 100, 200) for column in (0, 150, 300)]
+    points = [GroundControlPoint(row, column, 500_200 - row, -column) for row, column in grid]
+    options = {"dtype": "uint8", "gcps": points, "crs": "EPSG:32633"}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 300, 200, 1, **options) as file:
+        file.write(ground(0), 1)
+    layer(tmp_path / "labels.gpkg", [(10, 20, 40, 50)], crs="EPSG:4326")
+    assert in_scene(GIS(tmp_path).read()) == [(20, 160, 50, 190)]
 
 
 def test_a_scene_is_split_in_blocks_that_cut_no_object(large):

@@ -7,6 +7,8 @@ from mmrsdet.annotations.voc import VOC
 from mmrsdet.errors import InputError
 from tests.annotations.layouts import faults_of, picture, voc, voc_object, voc_xml, write
 
+BOX = (5, 5, 20, 20)
+
 
 def read(tmp_path, *boxes, size=(96, 64)):
     write(tmp_path / "a.xml", voc_xml(*(voc_object("car", box) for box in boxes), size=size))
@@ -30,6 +32,23 @@ def test_the_real_size_wins(tmp_path, suffix):
     assert reading.truth.image_sizes.tolist() == [[96, 64]]
     assert reading.truth.corners.tolist() == [[1, 1, 90, 64]]
     assert faults_of(reading) == ["CLIPPED", "WRONG_SIZE"]
+
+
+@pytest.mark.parametrize(
+    ("size", "boxes"),
+    [((960, 640), [(500, 9, 600, 90)]), ((64, 96), [(9, 70, 30, 90)]), ((48, 32), [BOX] * 30)],
+    ids=["shrunk", "turned", "enlarged"],
+)
+def test_images_that_were_changed_after_labelling_are_refused(tmp_path, size, boxes):
+    picture(tmp_path / "a.jpg")
+    with pytest.raises(InputError, match=r"a\.xml has boxes for an image of .* a\.jpg is 96 x 64"):
+        read(tmp_path, *boxes, size=size)
+
+
+def test_a_declared_size_that_the_boxes_do_not_follow_is_only_reported(tmp_path):
+    picture(tmp_path / "a.jpg")
+    reading = read(tmp_path, *[BOX] * 30, (70, 40, 90, 60), size=(48, 32))
+    assert (len(reading.truth), faults_of(reading)) == (31, ["WRONG_SIZE"])
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

@@ -54,6 +54,11 @@ LAYOUTS = {
         {"obj.names": LIST, "train.txt": "data/obj/0a.jpg\ndata/obj/0b.jpg",
          "valid.txt": "data/obj/1a.jpg\ndata/obj/1b.jpg"},
     ),
+    "lists as typed": (
+        "images",
+        "labels",
+        {"classes.txt": LIST, "TrainVal.TXT": "0a\n0b\n1a\n1b", "Train.txt": "0a\n0b"},
+    ),
     "labelimg": ("{}", "{}", {"train/classes.txt": LIST, "val/classes.txt": LIST}),
     "any two folders": ("photos/{}", "boxes/{}", {"classes.txt": LIST}),
 }  # fmt: skip

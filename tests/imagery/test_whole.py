@@ -64,6 +64,12 @@ def test_a_bmp_with_a_newer_header_is_read_by_every_command(tmp_path, header_byt
     struct.pack_into("<I4xII", file, 2, len(file), 14 + header_bytes, header_bytes)
     path.write_bytes(file)
     assert_all_see(path, NOISE)
+    path.with_suffix(".bpw").write_text("2\n0\n0\n-2\n501\n899\n")
+    placed = "<PAMDataset><SRS>EPSG:32633</SRS></PAMDataset>"
+    path.with_suffix(".bmp.aux.xml").write_text(placed)
+    assert_all_see(path, NOISE)
+    corners, crs = footprint(path)
+    assert (corners[0].tolist(), crs.to_epsg()) == ([500, 900], 32633)
     path.write_bytes(file[:200])
     assert not is_intact(path)
 

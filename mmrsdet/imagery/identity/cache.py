@@ -15,11 +15,10 @@ from pathlib import Path
 from platformdirs import user_cache_dir
 
 from mmrsdet import __version__
+from mmrsdet.imagery.sources import IMAGE_SUFFIXES
 
 # Files beside an image from which GDAL takes its place on the ground, its mask or its overviews.
 _SIDE_FILE = re.compile(r"(.+)(\.(aux\.xml|aux|msk|ovr|prj|tab|wld|rpb|\w{2,4}w)|_rpc\.txt)")
-# Other formats, such as VRT, may take their pixels from files that we do not know.
-_SELF_CONTAINED = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2")
 # A file could change again within one tick of its clock, and FAT's tick is two seconds.
 SETTLING_SECONDS = 2.5
 
@@ -50,7 +49,9 @@ def state_of(file: str, beside: Sequence[str]) -> str | None:
     except (OSError, ValueError):
         return None
     newest = max(max(state.st_mtime, state.st_ctime) for state in states)
-    if time.time() - newest < SETTLING_SECONDS or not file.lower().endswith(_SELF_CONTAINED):
+    # Other formats, such as VRT, may take their pixels from files that we do not know.
+    is_self_contained = os.path.splitext(file)[1].lower() in IMAGE_SUFFIXES
+    if time.time() - newest < SETTLING_SECONDS or not is_self_contained:
         return None
     return repr([(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in states])
 
