@@ -67,6 +67,20 @@ def draw_boxes(
     return canvas
 
 
+def sheet_of(
+    pictures: Sequence[Image.Image], columns: int, cell: tuple[int, int], colour: str = "black"
+) -> Image.Image:
+    """The pictures row by row, each in the middle of a cell of this width and height."""
+    width, height = cell
+    size = min(len(pictures), columns) * width, -(-len(pictures) // columns) * height
+    sheet = Image.new("RGB", size, colour)
+    for place, picture in enumerate(pictures):
+        row, column = divmod(place, columns)
+        margins = (width - picture.width) // 2, (height - picture.height) // 2
+        sheet.paste(picture, (column * width + margins[0], row * height + margins[1]))
+    return sheet
+
+
 def draw_outcomes(
     image: Picture, true: Shapes | ArrayLike, false: Shapes | ArrayLike, missed: Shapes | ArrayLike
 ) -> Image.Image:

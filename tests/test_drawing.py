@@ -1,6 +1,7 @@
 import numpy as np
+from PIL import Image
 
-from mmrsdet.drawing import BLUE, GREEN, RED, class_colours, draw_boxes, draw_outcomes
+from mmrsdet.drawing import BLUE, GREEN, RED, class_colours, draw_boxes, draw_outcomes, sheet_of
 
 
 def test_outcomes_surround_their_boxes_and_leave_the_image_alone():
@@ -16,3 +17,10 @@ def test_a_caption_stays_inside_a_grey_image():
     colours = class_colours([23])
     picture = draw_boxes(np.zeros((60, 60), np.uint8), [[58, 0, 57.5, 5]], colours, ["ship 0.9"])
     assert picture.getpixel((40, 0)) == colours[0]
+
+
+def test_a_sheet_is_filled_row_by_row():
+    dots = [Image.new("RGB", (1, 1), colour) for colour in (RED, GREEN, BLUE)]
+    sheet = sheet_of(dots, 2, (3, 5))
+    assert sheet.size == (6, 10)
+    assert [sheet.getpixel(at) for at in ((1, 2), (4, 2), (1, 7))] == [RED, GREEN, BLUE]

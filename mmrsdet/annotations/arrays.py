@@ -114,6 +114,8 @@ class Detections(Boxes):
     fitted_on: Mapping[int, str] = field(default_factory=dict)
     #: The pictures of an ensemble's fit, to be known again under any name or id.
     fit_pictures: Sequence[str] = ()
+    #: By an image's position, the file that `detect` read, which tells it where ids are made up.
+    sources: Mapping[int, str] = field(default_factory=dict)
 
     _columns = (*Boxes._columns, "score")
 
@@ -135,6 +137,7 @@ class Detections(Boxes):
         return cls(
             **cls.joined_columns(parts or [cls.of(Upright([]), [], [])]),
             fitted_on={image: mark for part in parts for image, mark in part.fitted_on.items()},
+            sources={image: file for part in parts for image, file in part.sources.items()},
             fit_pictures=tuple(dict.fromkeys(p for part in parts for p in part.fit_pictures)),
         )
 

@@ -139,7 +139,9 @@ def _undecodable(reading: Reading) -> list[Finding]:
     files = [file for file in dict.fromkeys(reading.image_paths) if file and file not in reported]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         faults = pool.map(_fault_of, files)
-        shown = progress_bar(faults, total=len(files), unit="image", delay=2, leave=False)
+        shown = progress_bar(
+            faults, desc="checking images", total=len(files), unit="image", delay=2, leave=False
+        )
         return [
             Finding(Fault.BROKEN_IMAGE, file, fault)
             for fault, file in zip(shown, files, strict=True)

@@ -235,10 +235,8 @@ def write_results(path: StrPath, detections: Detections, truth: Truth) -> None:
         write_atomically(path, encode_results(detections, truth))
 
 
-def encode_results(
-    detections: Detections, truth: Truth, sources: Sequence[str] | None = None
-) -> bytes:
-    """The text of `write_results`. `sources` names each image, for an entry's `source`."""
+def encode_results(detections: Detections, truth: Truth) -> bytes:
+    """The text of `write_results`."""
     images, labels = detections.image.tolist(), detections.label.tolist()
     entries = map(
         Result,
@@ -247,8 +245,8 @@ def encode_results(
         zip(*detections.xywh.T.tolist(), strict=True),
         detections.score.tolist(),
         map(detections.fitted_on.get, images),
-        map((truth.classes if sources else known_names(truth)).__getitem__, labels),
-        map(sources.__getitem__, images) if sources else repeat(None),
+        map((truth.classes if detections.sources else known_names(truth)).__getitem__, labels),
+        map(detections.sources.get, images),
         repeat(None),
         _obbs(detections),
     )

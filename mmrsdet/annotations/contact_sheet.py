@@ -11,7 +11,7 @@ from rasterio.features import geometry_mask
 from mmrsdet.annotations.blocks import Block
 from mmrsdet.annotations.select import first_boxes
 from mmrsdet.annotations.source import Reading
-from mmrsdet.drawing import class_colours, draw_boxes
+from mmrsdet.drawing import class_colours, draw_boxes, sheet_of
 from mmrsdet.errors import InputError
 from mmrsdet.imagery.learning import rendering_for_looking
 from mmrsdet.imagery.rendering import Rendering
@@ -29,13 +29,7 @@ def contact_sheet(reading: Reading) -> Image.Image | None:
     rendering = rendering_for_looking(list(dict.fromkeys(filter(None, reading.image_paths))))
     cells = (_cell(reading, image, first, rendering) for image in _examples(reading))
     drawn = list(islice(filter(None, cells), MAX_IMAGES))
-    if not drawn:
-        return None
-    rows = -(-len(drawn) // COLUMNS)
-    sheet = Image.new("RGB", (min(len(drawn), COLUMNS) * CELL, rows * (CELL + CAPTION)))
-    for index, cell in enumerate(drawn):
-        sheet.paste(cell, (index % COLUMNS * CELL, index // COLUMNS * (CELL + CAPTION)))
-    return sheet
+    return sheet_of(drawn, COLUMNS, (CELL, CELL + CAPTION)) if drawn else None
 
 
 def _examples(reading: Reading) -> Iterator[int]:

@@ -148,13 +148,15 @@ def write_task1(path: StrPath, detections: Detections, truth: Truth) -> None:
         raise InputError(f"{path}: Task1 files go by file name, and two images share one")
     texts: dict[str, list[str]] = {file: [] for file in files}
     table = np.column_stack([detections.score, detections.shapes.outlines.reshape(-1, 8)])
-    for image, label, row in zip(detections.image, detections.label, table.tolist(), strict=True):
+    columns = (each.tolist() for each in (detections.image, detections.label, table))
+    for image, label, row in zip(*columns, strict=True):
         texts[files[label]].append(f"{images[image]} {' '.join(map(repr, row))}\n")
     if detections.fitted_on:
         texts[_MARKS] = [f"{images[image]}\n" for image in detections.fitted_on]
     with atomic_path(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as zip_:
         for file, lines in texts.items():
-            zip_.writestr(file, "".join(lines))
+            # Digits shrink little further for the time that higher levels take.
+            zip_.writestr(file, "".join(lines), compresslevel=1)
 
 
 def _task1_files(source: Path) -> Iterator[tuple[str, bytes]]:

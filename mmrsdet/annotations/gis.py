@@ -1,7 +1,6 @@
 """Rasters and vector files, which pair by the ground that they cover."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,7 +19,6 @@ from mmrsdet.annotations.folders import SEARCH_DEPTH, all_files, images_among, s
 from mmrsdet.annotations.gis_classes import LayerClasses
 from mmrsdet.annotations.gis_layers import LAYER_SUFFIXES, Layer, Shapes, layer_files, read_layers
 from mmrsdet.annotations.gis_placing import Atlas, Frame
-from mmrsdet.annotations.names import plain
 from mmrsdet.annotations.per_image import Labels, PerImageSource
 from mmrsdet.annotations.source import Partition
 from mmrsdet.annotations.splits import part_named_in
@@ -28,7 +26,6 @@ from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.geometry import Quadrilaterals, Upright
 
-_AREA_NAME = re.compile("(labell?ed|study)areas?|aois?")
 # Enough for a split in tenths.
 _BLOCKS_WANTED = 20
 # Many rasters this small are chips, which people label whole.
@@ -134,10 +131,10 @@ class GIS(PerImageSource):
         for file in found + given:
             self.other_files.update(map(str, layer_files(file)))
             layers += [
-                (layer, file in given or _is_area(layer))
+                (layer, file in given or layer.is_area)
                 for layer in read_layers(file)
                 if not (layer.is_detections and len(layer.shapes))
-                and not (given and file not in given and _is_area(layer))
+                and not (given and file not in given and layer.is_area)
             ]
         return layers
 
@@ -253,9 +250,5 @@ def _is_vector(file: Path) -> bool:
     return file.suffix.lower() in LAYER_SUFFIXES
 
 
-def _is_area(layer: Layer) -> bool:
-    return any(_AREA_NAME.fullmatch(plain(name)) for name in (layer.name, layer.file.stem))
-
-
 def _holds_objects(layer: Layer) -> bool:
-    return not layer.is_detections and not _is_area(layer) and layer.is_polygon.any()
+    return not layer.is_detections and not layer.is_area and layer.is_polygon.any()

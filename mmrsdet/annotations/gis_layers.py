@@ -17,6 +17,7 @@ from rasterio.crs import CRS
 from rasterio.errors import CRSError
 
 from mmrsdet.annotations.folders import start_of
+from mmrsdet.annotations.names import plain
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, read_limited, refuse_larger
 
@@ -30,6 +31,7 @@ _SIGNATURES = {
 }
 LAYER_SUFFIXES = tuple(_SIGNATURES)
 CLASS_FIELD = "class"
+_AREA_NAME = re.compile("(labell?ed|study)areas?|aois?")
 # Some two million polygons.
 MAX_LAYER_MIB = 1024
 
@@ -55,7 +57,12 @@ class Layer:
     def is_detections(self) -> bool:
         """Whether `mmrsdet detect` wrote it, and nobody has added to it since."""
         ours = {"score", "source", "x_min"} <= self.fields.keys()
-        return ours and not any(map(_is_null, self.fields["score"].tolist()))
+        return ours and not any(map(is_null, self.fields["score"].tolist()))
+
+    @property
+    def is_area(self) -> bool:
+        """Whether its name says that it marks the labelled ground, and not objects."""
+        return any(_AREA_NAME.fullmatch(plain(name)) for name in (self.name, self.file.stem))
 
     @cached_property
     def is_polygon(self) -> NDArray[np.bool_]:
@@ -72,7 +79,7 @@ class Layer:
             return None
         names = []
         for number, value in enumerate(column.tolist(), 1):
-            if _is_null(value):
+            if is_null(value):
                 raise InputError(
                     f"{self}, feature {number}: {field or CLASS_FIELD} is empty; fill it in, or "
                     "name another field with --class-field (in a config, class_field=)"
@@ -164,5 +171,5 @@ def _crs(written: str | None, shapes: Shapes) -> CRS | None:
     return None if crs.is_geographic and latitudes.max(initial=0) > 100 else crs
 
 
-def _is_null(value: object) -> bool:
+def is_null(value: object) -> bool:
     return value is None or value != value or not str(value).strip()

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +41,20 @@ def run(arguments: argparse.Namespace) -> None:
     unsought = arguments.quick and not arguments.keep_twins
     arguments.keep_twins |= arguments.quick
     source = open_source(arguments)
-    stem = arguments.out or Path("work_dirs", "check-data", arguments.kind)
-    sheet_file = arguments.sheet or stem.parent / f"{stem.stem}{SHEET_ENDING}"
+    folder = arguments.out.parent if arguments.out else Path("work_dirs", "check-data")
+    name = arguments.out.stem if arguments.out else Path(os.path.abspath(source.root)).name
+    sheet_file = arguments.sheet or folder / f"{name}{SHEET_ENDING}"
     if arguments.out and arguments.out.resolve() == sheet_file.resolve():
         raise InputError(f"--out and --sheet are both {sheet_file}; give each its own name")
     for output in filter(None, (arguments.out, sheet_file)):
         check_output(output, source)
     result = audit(source, decode_images=not arguments.quick)
     print(f"Read {source.folder} as {arguments.kind}")
+    if scenes := {source.image_files[name] for name in source.blocks}:
+        print(
+            f"Scenes cut into blocks of ground: {len(scenes):,}. Their {len(source.blocks):,} "
+            "blocks count as images."
+        )
     print("\n\n".join([*_describe(result.report), *summarise(result.findings, EXAMPLES)]))
     if unsought:
         print("\n--quick does not look for twins, so training may divide the images otherwise.")
@@ -74,9 +81,9 @@ def _describe(report: dict[str, Any]) -> list[str]:
     if unlabelled := report["unlabelled_test_images"]:
         total += f"; and {unlabelled:,} test images that come without labels"
     paragraphs = [total, _table(report)]
-    paragraphs.append(
-        "\n".join(f"{s['fingerprint']}  {s['split']}" for s in (*report["splits"].values(), report))
-    )
+    splits = (each for each in (*report["splits"].values(), report) if each["images"])
+    stamps = (f"{each['fingerprint']}  {each['split']}" for each in splits)
+    paragraphs.append("\n  ".join(["fingerprints and names of the splits:", *stamps]))
     if sizes := report["box_sizes"]:
         paragraphs.append(
             "boxes by the side of a square of their area: {small:,} under 32 px, "
@@ -102,7 +109,7 @@ def _table(report: dict[str, Any]) -> str:
     def sides(sizes: dict[str, float] | None) -> list[str]:
         return [f"{sizes[key]:.0f}" if sizes else "" for key in ("min", "median", "max")]
 
-    rows = [["", *report["splits"], "all", "min px", "median", "max"]]
+    rows = [["", *report["splits"], "all", "smallest px", "median px", "largest px"]]
     for name, sizes in report["box_sizes_by_class"].items():
         rows.append([name, *(f"{column['classes'][name]:,}" for column in columns), *sides(sizes)])
     for key, sizes in (("boxes", report["box_sizes"]), ("ignored_boxes", None), ("images", None)):

@@ -113,6 +113,8 @@ class ImageDataset(BaseDetDataset):
 
     def _arrange(self, meta: Mapping[str, Any], by_tiles: bool) -> None:
         self._rendering = replace(self.choices, kinds=kinds_in(meta))
+        if self._rendering.channels > 3:
+            pipelines.refuse_steps_for_three_bands(self.pipeline)
         for key in (META_KEY, "gsd", "window"):
             self._metainfo.pop(key, None)
             self._metainfo.update({key: meta[key]} if key in meta else {})

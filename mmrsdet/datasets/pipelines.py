@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmcv.transforms import LoadImageFromFile
-from mmdet.datasets.transforms import LoadAnnotations
+from mmdet.datasets import transforms
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
@@ -20,6 +20,12 @@ from mmrsdet.models.oriented.boxes import BOX_TYPE
 
 # The keys under which a dataset hands the loader its way of showing images, or a window's pixels.
 RENDERING, WINDOW_PIXELS = "rendering", "window_pixels"
+_FOR_THREE_BANDS = (
+    transforms.PhotoMetricDistortion,
+    transforms.YOLOXHSVRandomAug,
+    transforms.Mosaic,
+    transforms.CachedMixUp,
+)
 
 
 class LoadImage(LoadImageFromFile):
@@ -45,13 +51,22 @@ def use_our_reader(pipeline: Any) -> None:
 
 def use_oriented_boxes(pipeline: Any) -> None:
     for *_, step in _steps(pipeline):
-        if isinstance(step, LoadAnnotations):
+        if isinstance(step, transforms.LoadAnnotations):
             step.box_type = BOX_TYPE
 
 
 def has_other_loader(pipeline: Any) -> bool:
     loaders = (step for *_, step in _steps(pipeline) if isinstance(step, LoadImageFromFile))
     return not all(isinstance(loader, LoadImage) for loader in loaders)
+
+
+def refuse_steps_for_three_bands(pipeline: Any) -> None:
+    for *_, step in _steps(pipeline):
+        if isinstance(step, _FOR_THREE_BANDS):
+            raise InputError(
+                f"{type(step).__name__} takes only red, green and blue, and the dataset has more "
+                "bands; take it out of the pipeline, or choose three with --bands"
+            )
 
 
 def input_size(pipeline: Any) -> tuple[int, int] | None:

@@ -46,7 +46,7 @@ class CocoWriter:
         self.sources = list(map(str, scenes))
 
     def __call__(self, path: Path, scenes: Sequence[SceneDetections]) -> None:
-        path.write_bytes(encode_results(self._joined(scenes), self.ids, self.sources))
+        path.write_bytes(encode_results(self._joined(scenes), self.ids))
 
     def _joined(self, scenes: Sequence[SceneDetections]) -> Detections:
         numbers = {source: number for number, source in enumerate(self.sources)}
@@ -55,7 +55,8 @@ class CocoWriter:
         # Scoring refuses results that carry this mark.
         seen = np.flatnonzero(self.seen.among(self.sources, self.boxes)).tolist()
         marks = {number: Path(self.sources[number]).name for number in seen}
-        return replace(found, image=images.astype(np.int32), fitted_on=marks)
+        sources = dict(enumerate(self.sources))
+        return replace(found, image=images.astype(np.int32), fitted_on=marks, sources=sources)
 
 
 class Task1Writer(CocoWriter):

@@ -1,6 +1,9 @@
 import pickle
 
+import numpy as np
 import pytest
+from mmcv.transforms import LoadImageFromFile
+from mmdet.datasets.transforms import PhotoMetricDistortion
 from mmengine.registry import init_default_scope
 
 import mmrsdet.plugin  # noqa: F401
@@ -10,6 +13,7 @@ from mmrsdet.datasets.own import VOCFolderDataset
 from mmrsdet.datasets.rsod import RSODDataset
 from mmrsdet.errors import InputError
 from tests.annotations.layouts import dior, nwpu, rsod, voc, voc_object, voc_xml, write
+from tests.scenes.painted import write_raster
 
 
 @pytest.mark.parametrize(
@@ -61,3 +65,11 @@ def test_a_part_of_a_split_has_its_own_name_and_fingerprint(tmp_path):
     (tmp_path / "JPEGImages-test/23463.jpg").unlink()
     with pytest.raises(InputError, match="none of the 2 images"):
         DIORDataset(tmp_path, "test")
+
+
+def test_a_step_for_three_colours_is_refused_on_more_bands(tmp_path):
+    voc(tmp_path, {"a": "car"}, images=None)
+    write_raster(tmp_path / "Annotations/a.tif", np.ones((64, 96, 5), np.uint16))
+    steps = [LoadImageFromFile(), PhotoMetricDistortion()]
+    with pytest.raises(InputError, match="PhotoMetricDistortion takes only red, green and blue"):
+        VOCFolderDataset(tmp_path, "all", bands="all", pipeline=steps)
