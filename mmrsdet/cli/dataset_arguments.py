@@ -25,6 +25,10 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
         help="the format of the labels (default: recognised from the files)",
     )
     parser.add_argument("root", type=Path, help="the dataset as unpacked, or a folder above it")
+    add_reading_options(parser)
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--protocol",
         choices=PROTOCOLS,
@@ -79,8 +83,8 @@ def add_oriented_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_source(arguments: argparse.Namespace) -> "Source":
-    """Also sets `arguments.kind`, where it was left to be recognised."""
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that were given, as arguments of a source or a dataset."""
     names = ["protocol", "keep_twins", "hold_out_val"]
     names += ["negatives", "masks", "version", "class_field", "labelled_area"]
     options: dict[str, Any] = {name: value for name in names if (value := getattr(arguments, name))}
@@ -88,7 +92,15 @@ def open_source(arguments: argparse.Namespace) -> "Source":
         by_part = defaultdict(list)
         for part, _, file in (each.partition("=") for each in files):
             by_part[part].append(file)
-        options["annotations"] = files[0] if len(files) == 1 and "=" not in files[0] else by_part
+        is_one = len(files) == 1 and "=" not in files[0]
+        options["annotations"] = files[0] if is_one else dict(by_part)
+    return options if arguments.oriented is None else options | {"oriented": arguments.oriented}
+
+
+def open_source(arguments: argparse.Namespace) -> "Source":
+    """Also sets `arguments.kind`, where it was left to be recognised."""
+    options = reading_options(arguments)
+    options.pop("oriented", None)
     arguments.kind = arguments.kind or formats.recognise(arguments.root, options)
     opened = partial(formats.open_source, arguments.root, arguments.kind, **options)
     source = opened(oriented=bool(arguments.oriented))
