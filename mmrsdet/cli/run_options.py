@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
-from mmrsdet.cli.dataset_arguments import add_oriented_argument, add_version_argument
+from mmrsdet.cli.dataset_arguments import add_reading_options, reading_options
 from mmrsdet.cli.process import forbid_tf32, import_plugin
 from mmrsdet.errors import InputError
 
@@ -28,6 +28,14 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
     add_overrides(parser)
 
 
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    """They hold for every dataset of the config."""
+    parser.add_argument(
+        "--bands", nargs="+", metavar="N", help="red, green, blue and any more, from 1; or all"
+    )
+    add_reading_options(parser)
+
+
 def add_device_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="default: cuda where there is one, else cpu")
     parser.add_argument("--fp32", action="store_true", help="no bfloat16, and on a GPU no TF32")
@@ -36,17 +44,7 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_config_options(parser)
     parser.add_argument("--work-dir", metavar="DIR", help="default: a folder in work_dirs")
-    parser.add_argument(
-        "--bands",
-        nargs="+",
-        metavar="N",
-        help="red, green, blue and any more, from 1; or all",
-    )
-    parser.add_argument(
-        "--class-field", metavar="NAME", help="of GIS labels: the field that names the class"
-    )
-    add_oriented_argument(parser)
-    add_version_argument(parser)
+    add_data_options(parser)
     add_device_options(parser)
     parser.add_argument(
         "--launcher",
@@ -59,30 +57,31 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 def configure(arguments: argparse.Namespace) -> "Config":
     import_plugin()
-    from mmrsdet.engine.config import force_fp32, read_config, set_data_root, set_on_datasets
+    from mmrsdet.engine.config import force_fp32, read_config
 
     os.environ.setdefault("LOCAL_RANK", arguments.local_rank)
     config = read_config(arguments.config, parse_settings(arguments.cfg_options))
     config.launcher = arguments.launcher
     if arguments.work_dir:
         config.work_dir = arguments.work_dir
-    if arguments.data_root:
-        set_data_root(config, arguments.data_root)
-    set_on_datasets(config, **dataset_options(arguments))
+    apply_data_options(config, arguments)
     if arguments.fp32:
         force_fp32(config)
         forbid_tf32()
     return config
 
 
+def apply_data_options(config: "Config", arguments: argparse.Namespace) -> None:
+    from mmrsdet.engine.config import set_data_root, set_on_datasets
+
+    if arguments.data_root:
+        set_data_root(config, arguments.data_root)
+    set_on_datasets(config, **dataset_options(arguments))
+
+
 def dataset_options(arguments: argparse.Namespace) -> dict[str, object]:
-    given = {
-        "bands": "all" if arguments.bands == ["all"] else whole_numbers(arguments.bands, "--bands"),
-        "class_field": arguments.class_field,
-        "version": arguments.version,
-    }
-    kind = {} if arguments.oriented is None else {"oriented": arguments.oriented}
-    return {name: value for name, value in given.items() if value} | kind
+    bands = "all" if arguments.bands == ["all"] else whole_numbers(arguments.bands, "--bands")
+    return reading_options(arguments) | ({"bands": bands} if bands else {})
 
 
 def whole_numbers(words: list[str] | None, option: str) -> tuple[int, ...]:

@@ -2,12 +2,23 @@
 
 import argparse
 import os
+import re
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mmrsdet.cli.process import import_plugin
-from mmrsdet.cli.run_options import add_config_options, parse_settings
+from mmrsdet.cli.run_options import (
+    add_config_options,
+    add_data_options,
+    apply_data_options,
+    parse_settings,
+)
 from mmrsdet.errors import InputError
 from mmrsdet.files import write_atomically
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +35,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=A,B",
         help="run every combination of these values",
     )
+    parser.add_argument(
+        "--split",
+        choices=["val", "test"],
+        help="the part to score on; with val, training keeps to train (default: val with --grid, "
+        "so that no value is chosen on the test images, and else test)",
+    )
     add_config_options(parser)
+    add_data_options(parser)
     parser.add_argument(
         "--slurm",
         nargs="*",
@@ -53,9 +71,10 @@ def run(arguments: argparse.Namespace) -> None:
         from mmrsdet.sweeps.slurm import executor_for, launch_on_slurm
 
         slurm = executor_for(arguments.work_dir / "slurm", parse_settings(arguments.slurm))
-    runs = plan(
-        arguments.configs, arguments.seeds, grid, options, arguments.data_root, arguments.work_dir
-    )
+    names_a_split = any(re.match(r"test_dataloader\..*split$", key) for key in (*options, *grid))
+    on_val = arguments.split == "val" or bool(grid and not arguments.split and not names_a_split)
+    choose_data = partial(_choose_data, arguments=arguments, on_val=on_val)
+    runs = plan(arguments.configs, arguments.seeds, grid, options, arguments.work_dir, choose_data)
     for each in runs:
         print(f"{each.state:11}{each.folder}", flush=True)
     if arguments.dry_run:
@@ -85,6 +104,17 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(
             f"{failures} of {len(runs)} runs failed; the same command takes them up again"
         )
+
+
+def _choose_data(config: "Config", arguments: argparse.Namespace, on_val: bool) -> None:
+    from mmrsdet.engine.validation import hold_out_val
+    from mmrsdet.settings.tree import datasets_of
+
+    apply_data_options(config, arguments)
+    splits = {dataset.get("split") for dataset in datasets_of(config.get("test_dataloader"))}
+    # By default, a config that already names other images than the test part keeps them.
+    if on_val and (arguments.split or "test" in splits):
+        hold_out_val(config, "test_dataloader", "give --split test")
 
 
 def _devices() -> list[str | None]:

@@ -26,19 +26,8 @@ def add_validation(config: Config) -> bool:
     """
     if not config.get("validate") or config.get("val_dataloader"):
         return False
-    trained, tested = (datasets_of(config.get(f"{part}_dataloader")) for part in ("train", "test"))
-    splits = {dataset.get("split") for dataset in trained}
-    if not tested or not splits <= {"train", "trainval"}:
-        raise InputError(
-            f"{config.filename} does not train on the split train or trainval of one of mmrsdet's "
-            "datasets, so it is not known which images are free to validate on; give it a "
-            "val_dataloader, val_evaluator and val_cfg"
-        )
-    config.val_dataloader = copy.deepcopy(config.test_dataloader)
-    for dataset in trained:
-        dataset["split"] = "train"
-    for dataset in datasets_of(config.val_dataloader):
-        dataset["split"] = "val"
+    config.val_dataloader = copy.deepcopy(config.get("test_dataloader"))
+    hold_out_val(config, "val_dataloader", "give it a val_dataloader, val_evaluator and val_cfg")
     metrics = sections(config.get("test_evaluator"))
     shift = {key: each[key] for each in metrics for key in each.keys() & {"label_shift"}}
     config.val_evaluator = config.get("val_evaluator") or {"type": "GIoUMetric", **shift}
@@ -46,6 +35,20 @@ def add_validation(config: Config) -> bool:
     if saving := (config.get("default_hooks") or {}).get("checkpoint"):
         saving.setdefault("save_best", BEST_BY)
     return True
+
+
+def hold_out_val(config: Config, dataloader: str, remedy: str) -> None:
+    """Train on the train part alone, and make `dataloader` read the val part."""
+    trained, scored = datasets_of(config.get("train_dataloader")), datasets_of(config[dataloader])
+    if not scored or not {dataset.get("split") for dataset in trained} <= {"train", "trainval"}:
+        raise InputError(
+            f"{config.filename} does not train on the split train or trainval of one of mmrsdet's "
+            f"datasets, so it is not known which images are free to validate on; {remedy}"
+        )
+    for dataset in trained:
+        dataset["split"] = "train"
+    for dataset in scored:
+        dataset["split"] = "val"
 
 
 def pace_validation(config: Config) -> None:

@@ -4,18 +4,13 @@ import hashlib
 import itertools
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
 
-from mmrsdet.engine.config import (
-    giou_metrics_of,
-    read_config,
-    set_data_root,
-    starting_weights,
-)
+from mmrsdet.engine.config import giou_metrics_of, read_config, starting_weights
 from mmrsdet.engine.leakage import pixel_digest
 from mmrsdet.engine.runs import build_dataset
 from mmrsdet.errors import InputError
@@ -32,10 +27,13 @@ def plan(
     seeds: Sequence[int],
     grid: Mapping[str, Sequence[Any]],
     options: Mapping[str, Any],
-    data_root: str | None,
     work_dir: Path,
+    choose_data: Callable[[Config], None],
 ) -> dict[Run, Config]:
-    """One seed of everything comes before the next seed, so an early table is complete."""
+    """One seed of everything comes before the next seed, so an early table is complete.
+
+    `choose_data` changes each row's config in place.
+    """
     points = [
         dict(zip(grid, values, strict=True))
         for values in itertools.islice(itertools.product(*grid.values()), MOST_RUNS + 1)
@@ -51,8 +49,7 @@ def plan(
             raise InputError(f"{name} is in the sweep twice; give each config its own file name")
         if not giou_metrics_of(config):
             raise InputError(f"{source} needs test_evaluator = dict(type='GIoUMetric') to be swept")
-        if data_root:
-            set_data_root(config, data_root)
+        choose_data(config)
         rows[name] = config
     runs = {}
     # A grid's rows mostly share their data, and DIOR's labels take over a second to read.

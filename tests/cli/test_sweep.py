@@ -37,7 +37,8 @@ def test_a_sweep_survives_a_failure_resumes_and_never_reuses_a_changed_run(
     assert states(capsys, tmp_path, *both) == ["broken off", "finished"]
     (path,) = tmp_path.rglob("record.json")
     first = read_record(path.parent)
-    assert first.test_split.name == "20-20-60/test" and first.training_seconds > 0
+    assert (first.train_split.name, first.test_split.name) == ("20-20-60/train", "20-20-60/val")
+    assert first.training_seconds > 0
     assert 1e8 < first.flops < 1e9
     assert str(tmp_path) not in path.read_text() + repr(first.settings)
     assert "fusion=concat" in (tmp_path / "my sweep/table.csv").read_text(encoding="utf-8")
@@ -64,6 +65,19 @@ def planned(capsys, config, folder, *more):
     places = ["--work-dir", str(folder / "sweep"), "--data-root", str(folder / "data")]
     main(["sweep", str(config), *places, "--dry-run", *more])
     return capsys.readouterr().out.splitlines()[-1]
+
+
+def test_a_grid_is_scored_on_val_unless_test_is_asked_for(tmp_path, capsys):
+    def digest(*more):
+        return planned(capsys, "fpn_small_nwpu", tmp_path, *more).rpartition("-")[2]
+
+    write_scenes(tmp_path / "data", 21, size=96)
+    rate = "optim_wrapper.optimizer.lr=0.01"
+    by_hand = "train_dataloader.dataset.split=train", "test_dataloader.dataset.split=val"
+    on_val, on_test = digest("--cfg-options", rate, *by_hand), digest("--cfg-options", rate)
+    assert digest("--grid", rate) == digest("--cfg-options", rate, "--split", "val") == on_val
+    assert digest("--grid", rate, "--split", "test") == on_test != on_val
+    assert digest("--grid", rate, "--cfg-options", "test_dataloader.dataset.split=test") == on_test
 
 
 def test_other_pixels_under_the_same_labels_make_a_new_run(tmp_path, capsys):

@@ -78,6 +78,13 @@ def test_scoring_on_training_images_must_be_asked_for(scenes, trained, tmp_path)
     assert json.loads((tmp_path / "val.json").read_text())
 
 
+def test_the_options_that_read_a_dataset_reach_it(scenes, trained, tmp_path):
+    reading = "--protocol", "60-20-20", "--keep-twins", "--allow-fit-images"
+    main(["test", CONFIG, str(trained), *reading, *options(scenes, tmp_path)])
+    log = next(tmp_path.glob("*/*.log")).read_text()
+    assert "60-20-20/test" in log and "keep_twins=True" in log
+
+
 def test_a_fine_tuned_model_remembers_the_first_runs_images(scenes, trained, tmp_path):
     again = [
         f"load_from={trained}",
