@@ -74,8 +74,11 @@ def test_a_shipped_config_is_inherited_under_mmdets_script(scenes, tmp_path):
 _base_ = __import__("mmrsdet").CONFIGS + "demo/{CONFIG}.py"
 train_cfg = dict(max_epochs=1)
 train_dataloader = dict(dataset=dict(data_root={json.dumps(str(scenes))}))
+custom_hooks = []
 """
-    assert saved(train_with_mmdets_script(tmp_path, text) / "epoch_1.pth")["meta"]["epoch"] == 1
+    meta = saved(train_with_mmdets_script(tmp_path, text) / "epoch_1.pth")["meta"]
+    # Our dataset has brought the hooks that it needs.
+    assert meta["epoch"] == 1 and len(meta["training_pictures"]) == 8
 
 
 def test_a_shipped_config_is_inherited_by_the_packages_name(tmp_path):

@@ -12,5 +12,6 @@ for _name in (
     "shipped_bases",
     "distributed",
     "loop_datasets",
+    "dataset_hooks",
 ):
     import_module(f"{__name__}.{_name}").repair()
