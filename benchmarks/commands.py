@@ -29,6 +29,9 @@ from mmrsdet.scoring import compare, evaluate
 from mmrsdet.synthetic import write_scenes
 from mmrsdet.tables import Table
 
+# Only after mmrsdet, which lets it import.
+from mmdet.apis import inference_detector  # isort: skip
+
 CONFIG = "fpn-mlff-igiou_tiny_synthetic"
 DETECTIONS_PER_OBJECT = 20
 RUN = f"{CONFIG} --data-root data --work-dir run"
@@ -40,12 +43,16 @@ COMMANDS = {
     "evaluate": "evaluate truth.json a.json",
     "evaluate, three models": "evaluate truth.json a.json b.json c.json",
     "evaluate --plots": "evaluate truth.json a.json --plots plots --images data",
+    "evaluate --errors": "evaluate truth.json a.json --errors errors --images data",
     "ensemble fit": f"ensemble fit --truth truth.json {RESULTS} --out fit.json",
     "ensemble apply": f"ensemble apply fit.json {RESULTS} --out fused.json",
     "train, one epoch": f"train {RUN} --cfg-options train_cfg.max_epochs=1",
     "test": f"test {RUN} run/epoch_1.pth",
     "detect, one mosaic": f"detect mosaic.png --config {CONFIG} --checkpoint run/epoch_1.pth "
     "--out found.gpkg",
+    "export, ONNX": "export run --out model.onnx",
+    "detect, one mosaic, ONNX": "detect mosaic.png --checkpoint model.onnx --out onnx.gpkg",
+    "profile": "profile run --size {side}",
     "sweep --dry-run": f"sweep {RUN} --dry-run --grid optim_wrapper.optimizer.lr={{rates}}",
     "doctor": "doctor",
 }
@@ -94,7 +101,7 @@ def python_calls(folder: Path) -> dict[str, Callable[[], object]]:
     truth, files = read_truth(folder / "truth.json"), {n: folder / f"{n}.json" for n in "abc"}
     members, fitted = read_members(truth, files), Ensemble.load(folder / "fit.json")
     checkpoint = folder / "run/epoch_1.pth"
-    detector = tile_detector(load_detector(CONFIG, checkpoint))
+    detector = tile_detector(model := load_detector(CONFIG, checkpoint))
     return {
         "NWPUDataset()": lambda: NWPUDataset(folder / "data", "all"),
         "evaluate()": lambda: evaluate(folder / "truth.json", files["a"]),
@@ -102,21 +109,23 @@ def python_calls(folder: Path) -> dict[str, Callable[[], object]]:
         "fit_ensemble()": lambda: fit_ensemble(truth, members),
         "fuse_results()": lambda: fuse_results(fitted, files),
         "load_detector()": lambda: load_detector(CONFIG, checkpoint),
+        "inference_detector()": lambda: inference_detector(model, str(folder / "mosaic.png")),
         "detect_scene()": lambda: detect_scene(folder / "mosaic.png", detector),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, nargs="+", default=[30, 3000])
+    parser.add_argument("--images", type=int, nargs="+", default=[30, 1000])
     sizes = parser.parse_args().images
     rows = {title: [title] for title in COMMANDS}
     for images in sizes:
         with tempfile.TemporaryDirectory() as name:
             write_inputs(folder := Path(name), images)
             rates = ",".join(f"{number + 1}e-5" for number in range(images // 30))
+            side = Image.open(folder / "mosaic.png").width // 4
             for title, command in COMMANDS.items():
-                rows[title].append(seconds(command.format(rates=rates), folder))
+                rows[title].append(seconds(command.format(rates=rates, side=side), folder))
                 print(images, *rows[title], file=sys.stderr)
                 if title == "export-coco":
                     write_detections(folder)
