@@ -18,6 +18,7 @@ _SPINNING = {"GOMP_SPINCOUNT": "1500", "KMP_BLOCKTIME": "1", "OPENBLAS_THREAD_TI
 _IDLE_WARNINGS = (
     ".* instance named of .* has been created",
     "pkg_resources is deprecated",
+    "`broadcast_buffers` is deprecated",
     "torch.meshgrid: in an upcoming release",
     r"`torch\.(cuda\.amp|jit)\.",
     "Setting `?(OMP|MKL)_NUM_THREADS",

@@ -1,7 +1,6 @@
 """`mmrsdet profile`."""
 
 import argparse
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,8 +37,6 @@ def run(arguments: argparse.Namespace) -> None:
     sides = whole_numbers([arguments.size], "--size")
     if len(sides) not in (1, 2):
         raise InputError(f"--size takes a side, or a width and a height, not {arguments.size!r}")
-    # torch's profiler, which measures the memory, would print a line as it starts and stops.
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     import_plugin()
     from mmrsdet.engine.profiling import profile, profile_table
     from mmrsdet.progress import progress_bar

@@ -5,6 +5,7 @@ execute the config that those hold, so that is read as plain values.
 """
 
 import copy
+import warnings
 from functools import wraps
 from typing import Any
 
@@ -16,6 +17,7 @@ from mmengine.runner.checkpoint import CheckpointLoader
 from mmrsdet.errors import InputError
 from mmrsdet.settings.fitting import dataset_meta_of, fit_to_checkpoint
 from mmrsdet.settings.image_backend import read_as_trained
+from mmrsdet.settings.tree import type_name
 from mmrsdet.settings.trusted import stored_config
 
 
@@ -42,7 +44,11 @@ def repair() -> None:
             read_as_trained(cfg, dataset_meta_of(checkpoint))
             if "model" not in cfg:
                 raise InputError(f"the config in {weights} has no model; give the config file too")
-        return initialise(self, cfg, weights, *args, **kwargs)
+        with warnings.catch_warnings():
+            if type_name(cfg.get("model") or {}) == "EnsembleDetector":
+                # Its members load their own weights and classes.
+                warnings.filterwarnings("ignore", "Checkpoint is not loaded|weights is None")
+            return initialise(self, cfg, weights, *args, **kwargs)
 
     @wraps(build)
     def init_detector(

@@ -1,6 +1,7 @@
 """What a prediction costs: parameters, FLOPs, time and memory."""
 
 import gc
+import os
 import time
 from itertools import accumulate, chain
 from typing import Any
@@ -57,6 +58,8 @@ def peak_tensor_bytes(model: Any, batch: Batch, device: torch.device) -> int | N
         return torch.cuda.max_memory_allocated(device)
     if device.type != "cpu":
         return None
+    # torch's profiler would print lines as it starts and stops.
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         _predict_twice(model, batch)
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]

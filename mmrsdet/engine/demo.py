@@ -8,7 +8,7 @@ from mmengine.config import Config
 from PIL import Image, ImageOps
 
 from mmrsdet.annotations.coco import read_results
-from mmrsdet.drawing import class_colours, draw_boxes
+from mmrsdet.drawing import class_colours, draw_boxes, sheet_of
 from mmrsdet.engine import runs
 from mmrsdet.engine.config import read_config, set_data_root
 from mmrsdet.files import atomic_path
@@ -37,9 +37,9 @@ def run_demo(parent: Path, data_root: str | None) -> None:
     set_data_root(config, data_root)
 
     print(f"Training MLFF + IGIoU on {data}. A first run also compiles its kernels.", flush=True)
-    checkpoint = runs.train(read_config(config))
+    checkpoint = runs.train(config)
     print("Scoring the test images...", flush=True)
-    metrics = runs.test(read_config(config), checkpoint)
+    metrics = runs.test(config, checkpoint)
     _draw(config, results, picture)
 
     print(f"\nResults on unseen {data}:\n{'':6}{'mAP':>7}{'AP50':>7}{'AP75':>7}")
@@ -52,7 +52,7 @@ def run_demo(parent: Path, data_root: str | None) -> None:
 def _draw(config: Config, results: Path, picture: Path) -> None:
     dataset = DATASETS.build(config.test_dataloader.dataset)
     found = read_results(results, dataset.truth)
-    sheet = Image.new("RGB", (COLUMNS * PANEL, ROWS * PANEL), "white")
+    panels = []
     for panel in range(COLUMNS * ROWS):
         position = panel * len(dataset) // (COLUMNS * ROWS)
         shown = found.select((found.image == position) & (found.score > 0.5))
@@ -60,8 +60,6 @@ def _draw(config: Config, results: Path, picture: Path) -> None:
         image = ImageOps.contain(original, (PANEL - 8, PANEL - 8))
         shapes = shown.shapes.scaled(image.width / original.width, image.height / original.height)
         captions = [dataset.truth.classes[label] for label in shown.label]
-        row, column = divmod(panel, COLUMNS)
-        drawn = draw_boxes(image, shapes, class_colours(shown.label), captions)
-        sheet.paste(drawn, (column * PANEL + 4, row * PANEL + 4))
+        panels.append(draw_boxes(image, shapes, class_colours(shown.label), captions))
     with atomic_path(picture) as partial:
-        sheet.save(partial)
+        sheet_of(panels, COLUMNS, (PANEL, PANEL), "white").save(partial)

@@ -138,9 +138,10 @@ def profile_table(profiles: Mapping[str, Profile]) -> Table:
         for name, each in profiles.items()
     ]
     first = next(iter(profiles.values()))
+    timed = f"the median of {len(first.seconds)} runs" if first.seconds[1:] else "that of one run"
     notes = [
         f"One image of {first.size[0]} \u00d7 {first.size[1]} pixels. A multiply-add is two FLOPs.",
-        f"Latency is the median of {len(first.seconds)} runs on: {first.hardware}.",
+        f"Latency is {timed} on: {first.hardware}.",
         "Memory is the peak of all tensors, weights included.",
     ]
     if ensembles := [name for name, each in profiles.items() if each.is_ensemble]:

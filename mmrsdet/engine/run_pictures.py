@@ -1,6 +1,5 @@
 """The two pictures that a run leaves: its first images as the network sees them, and its curves."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from PIL import Image, ImageOps
 
-from mmrsdet.drawing import class_colours, draw_boxes
+from mmrsdet.drawing import class_colours, draw_boxes, sheet_of
 from mmrsdet.files import atomic_path
 from mmrsdet.models.instances import to_shapes
 
@@ -70,13 +69,8 @@ def _panel(pixels: Any, sample: Any) -> Image.Image:
 
 
 def _save_sheet(panels: list[Image.Image], path: Path) -> None:
-    size = min(len(panels), COLUMNS) * PANEL, math.ceil(len(panels) / COLUMNS) * PANEL
-    sheet = Image.new("RGB", size, "white")
-    for number, panel in enumerate(panels):
-        row, column = divmod(number, COLUMNS)
-        sheet.paste(panel, (column * PANEL + 2, row * PANEL + 2))
     with atomic_path(path) as partial:
-        sheet.save(partial, quality=90)
+        sheet_of(panels, COLUMNS, (PANEL, PANEL), "white").save(partial, quality=90)
 
 
 def _save_curves(history: dict[str, list], path: Path) -> None:
