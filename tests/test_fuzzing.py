@@ -289,6 +289,7 @@ def test_a_damaged_file_is_read_or_refused(name, tmp_path):
     assert_no_crash(path, parse, damaged, COPIES)
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF data")
 @pytest.mark.parametrize("name", BINARY)
 def test_a_damaged_binary_file_is_read_or_refused(name, tmp_path):
     (write, parse), path = BINARY[name], tmp_path / name

@@ -11,6 +11,7 @@ class Fault(str, Enum):
     NO_IMAGE = "labelled images that are missing"
     UNUSED = "label files that are not used"
     NO_LABELS = "images left out for having no label file"
+    BACKGROUND = "images with no label file that count as background"
     ABSENT = "listed images with neither image nor label file"
     NO_AREA = "boxes dropped for having no area"
     CLIPPED = "boxes clipped to the image"

@@ -45,7 +45,7 @@ class Frame:
         with opened(file) as raster:
             turn, stored = turn_of(file), (raster.width, raster.height)
             size, place = turn.size(*stored), raster.transform
-            if place.is_degenerate:
+            if place.is_degenerate or not (np.abs(tuple(place)) < 1e12).all():
                 raise InputError("its pixels cover no ground; correct its georeference")
             if place.is_identity and not (place := raster.gcps[0]):
                 if raster.rpcs:

@@ -226,6 +226,10 @@ class Source(ABC):
     def _own_partition(self) -> Partition | None:
         return self.own_partition()
 
+    def _partition_for(self, split: str) -> Partition:
+        """Holding out val looks at every image, and leaves test as it is."""
+        return (self._own_partition if split == "test" else None) or self.partition
+
     def own_partition(self) -> Partition | None:
         """The split that comes with the data, if any."""
         return None
@@ -270,7 +274,7 @@ class Source(ABC):
 
         Those that a later part holds too are left out, so that the later part stays as it is.
         """
-        parts = self.partition.parts
+        parts = self._partition_for(split).parts
         own = ("train", "val") if split == "trainval" else (split,)
         names = list(dict.fromkeys(name for part in own for name in parts[part]))
         leaks: list[Finding] = []
@@ -297,7 +301,7 @@ class Source(ABC):
             reading = self.read_names(self.label_files.keys() - self.unlabelled, split)
         elif split in SPLITS:
             names, leaks = self.members(split)
-            reading = self.read_names(names, self.partition.name_of(split))
+            reading = self.read_names(names, self._partition_for(split).name_of(split))
         else:
             file = self._list_file(split)
             reading = self.read_names(self.listed_in(file), file.name)

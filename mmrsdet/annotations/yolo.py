@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from mmrsdet.annotations import outlines
+from mmrsdet.annotations.findings import Fault, Finding
 from mmrsdet.annotations.folders import start_of, text_lines
 from mmrsdet.annotations.names import Classes
 from mmrsdet.annotations.paired import PairedSource
@@ -36,7 +37,8 @@ class YOLO(PairedSource):
     """Boxes, polygons and oriented boxes. The last are polygons that all have four points.
 
     The classes and the split come from the dataset's YAML file. Without one, a label file takes the
-    nearest class list, and without that, `classes`.
+    nearest class list, and without that, `classes`. With one, an image that has no label file is
+    background.
     """
 
     SUFFIX = ".txt"
@@ -62,7 +64,16 @@ class YOLO(PairedSource):
         )
         if self._yaml and self.folder.is_relative_to(self._yaml.parent):
             self.folder = self._yaml.parent
+        if self._yaml:
+            self._add_backgrounds()
         self._image_of = {self.label_files.get(name): f for name, f in self.image_files.items()}
+
+    def _add_backgrounds(self) -> None:
+        """Ultralytics' convention. Only images in a folder with labelled ones are known here."""
+        for name, file in self.image_files.items():
+            if name not in self.label_files:
+                self.label_files[name] = ""
+                self.notes.append(Finding(Fault.BACKGROUND, file))
 
     @cached_property
     def classes(self) -> Classes:

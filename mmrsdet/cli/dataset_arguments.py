@@ -42,8 +42,8 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--hold-out-val",
-        action="store_true",
-        help="where the data has no val part, take a tenth of train, as FolderDataset does",
+        action=argparse.BooleanOptionalAction,
+        help="where the data has no val part, take a tenth of train for it (default: yes)",
     )
     add_oriented_argument(parser)
     parser.add_argument("--class-field", metavar="NAME", help="gis: the field that holds the class")
@@ -85,7 +85,7 @@ def add_oriented_argument(parser: argparse.ArgumentParser) -> None:
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Those that were given, as arguments of a source or a dataset."""
-    names = ["protocol", "keep_twins", "hold_out_val"]
+    names = ["protocol", "keep_twins"]
     names += ["negatives", "masks", "version", "class_field", "labelled_area"]
     options: dict[str, Any] = {name: value for name in names if (value := getattr(arguments, name))}
     if files := arguments.annotations:
@@ -94,12 +94,14 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
             by_part[part].append(file)
         is_one = len(files) == 1 and "=" not in files[0]
         options["annotations"] = files[0] if is_one else dict(by_part)
-    return options if arguments.oriented is None else options | {"oriented": arguments.oriented}
+    switches = {"oriented": arguments.oriented, "hold_out_val": arguments.hold_out_val}
+    return options | {name: value for name, value in switches.items() if value is not None}
 
 
 def open_source(arguments: argparse.Namespace) -> "Source":
     """Also sets `arguments.kind`, where it was left to be recognised."""
-    options = reading_options(arguments)
+    # As FolderDataset, so that the parts are those of training.
+    options = {"hold_out_val": True} | reading_options(arguments)
     options.pop("oriented", None)
     arguments.kind = arguments.kind or formats.recognise(arguments.root, options)
     opened = partial(formats.open_source, arguments.root, arguments.kind, **options)

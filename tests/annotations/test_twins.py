@@ -95,6 +95,18 @@ def test_val_is_held_out_of_train_only_on_request(tmp_path):
     ]
 
 
+def test_the_commands_hold_out_val_as_training_does(tmp_path):
+    from mmrsdet.cli import main
+
+    def exported(*options):
+        main(["export-coco", str(tmp_path), "--split", "train", "--out", str(out), *options])
+        return [image["id"] for image in json.loads(out.read_text())["images"]]
+
+    out = with_lists(tmp_path, train="abcdefgh", test="ij") / "out.json"
+    assert exported() == VOC(tmp_path, hold_out_val=True).read("train").names != list("abcdefgh")
+    assert exported("--no-hold-out-val") == list("abcdefgh")
+
+
 @pytest.mark.parametrize("protocol", ["60-20-20", "20-20-60"])
 def test_a_protocol_that_cannot_take_effect_is_an_error(tmp_path, protocol):
     with_lists(tmp_path, train="abc", test="ij")

@@ -77,6 +77,18 @@ def test_layouts_read_alike(layout, below, tmp_path):
         assert reading.truth.corners.tolist() == [list(BOX)] * 2
 
 
+def test_an_image_with_no_label_file_is_background_only_under_a_yaml_file(tmp_path):
+    settings = "train: images/train\nval: images/val\ntest: images/test\n" + NAMES
+    dataset(tmp_path, "images/{}", "labels/{}", {"data.yaml": settings, "classes.txt": LIST})
+    picture(tmp_path / "images/train/sea.jpg"), picture(tmp_path / "images/test/unknown.jpg")
+    reading = open_source(tmp_path).read("train")
+    assert (reading.names, len(reading.truth)) == (["0a", "0b", "sea"], 2)
+    assert [finding.fault.name for finding in reading.findings] == ["BACKGROUND"]
+    assert "unknown" not in open_source(tmp_path).read().names
+    (tmp_path / "data.yaml").unlink()
+    assert open_source(tmp_path).read("train").names == ["0a", "0b"]
+
+
 def one_image(root, text, settings=NAMES):
     picture(root / "images/a.png")
     write(root / "labels/a.txt", text)
@@ -138,8 +150,8 @@ def test_the_shared_rules_for_faults_hold(tmp_path):
     for name, text in (("labels/empty", ""), ("labels/lost", f"0 {LINE}"), ("old/b", f"0 {LINE}")):
         write(tmp_path / f"{name}.txt", text)
     result = audit(YOLO(tmp_path))
-    assert result.reading.names == ["a", "empty", "lost"]
-    faults = (Fault.CLIPPED, Fault.NO_AREA, Fault.NO_LABELS, Fault.NO_IMAGE, Fault.UNUSED)
+    assert result.reading.names == ["a", "empty", "lost", "unlabelled"]
+    faults = (Fault.CLIPPED, Fault.NO_AREA, Fault.BACKGROUND, Fault.NO_IMAGE, Fault.UNUSED)
     assert sorted(finding.fault for finding in result.findings) == sorted(faults)
 
 
