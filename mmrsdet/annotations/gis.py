@@ -251,4 +251,4 @@ def _is_vector(file: Path) -> bool:
 
 
 def _holds_objects(layer: Layer) -> bool:
-    return not layer.is_detections and not layer.is_area and layer.is_polygon.any()
+    return not layer.is_detections and not layer.is_area and any(layer.is_polygon)

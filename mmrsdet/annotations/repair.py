@@ -99,7 +99,7 @@ def _refuse_other_frames(truth: Truth, sizes: NDArray, label_files: Sequence[str
         return
     declared, real = truth.image_sizes[truth.image], sizes[truth.image]
     centres = truth.xywh[:, :2] + truth.xywh[:, 2:] / 2
-    fits = (centres <= declared).all(axis=1)
+    fits = np.asarray((centres <= declared).all(axis=1))
     misplaced = fits & (centres > real).any(axis=1)
     # In a larger image no box is out of place by itself, but so many all in one corner are.
     is_larger = declared.all(axis=1) & (real > 1.2 * declared).all(axis=1)
