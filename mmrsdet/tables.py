@@ -42,7 +42,7 @@ class Table:
         output = io.StringIO()
         notes = ["notes", self._note(), *[""] * len(self.rows)]
         csv.writer(output, lineterminator="\n").writerows(
-            [defuse_formula(name), *map(_as_figure, figures), defuse_formula(note)]
+            [as_csv_cell(name), *map(_as_figure, figures), as_csv_cell(note)]
             for (name, *figures), note in zip(self._cells(), notes, strict=False)
         )
         return output.getvalue().rstrip("\n")
@@ -107,11 +107,13 @@ def _escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_|<>&~$]|\](?=[(\[])", r"\\\g<0>", text)
 
 
-def defuse_formula(cell: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
+def as_csv_cell(cell: object) -> object:
+    """A spreadsheet shows NaN as empty, and does not run a name as a formula."""
+    if not isinstance(cell, str):
+        return cell if cell == cell else ""
     is_formula = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell
 
 
-def _as_figure(cell: str) -> str:
-    return cell if _NUMBER.fullmatch(cell) else defuse_formula(cell)
+def _as_figure(cell: str) -> object:
+    return cell if _NUMBER.fullmatch(cell) else as_csv_cell(cell)

@@ -3,12 +3,15 @@
 import argparse
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mmrsdet.cli.process import forbid_tf32, import_plugin
 from mmrsdet.cli.run_options import whole_numbers
 from mmrsdet.errors import InputError
 from mmrsdet.scenes.options import SceneOptions
+
+if TYPE_CHECKING:
+    from mmrsdet.scenes.batch import Batch, Report
 
 MOST_POLYGONS = 100
 
@@ -75,6 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.scenes.batch import Batch
+    from mmrsdet.scenes.layers import LAYER_WRITERS
 
     if not (arguments.checkpoint or arguments.config):
         raise InputError("give --checkpoint: a trained model's file, or the folder of its run")
@@ -108,14 +112,18 @@ def run(arguments: argparse.Namespace) -> None:
     if int(os.environ.get("RANK", 0)):
         return
     if report.scenes:
-        count = sum(len(scene.detections) for scene in report.scenes)
+        objects, scenes = sum(len(scene.detections) for scene in report.scenes), len(report.scenes)
         resumed = f" ({report.resumed:,} from an earlier attempt)" if report.resumed else ""
-        print(f"Wrote {count:,} objects in {len(report.scenes):,} scenes{resumed} to {batch.out}")
+        print(
+            f"Wrote {_some(objects, 'object')} in {_some(scenes, 'scene')}{resumed} to {batch.out}"
+        )
         if batch.min_score != 0:
             _print_counts(report)
-    if unplaced := [scene.source for scene in report.scenes if scene.crs is None]:
-        others = f" and {len(unplaced) - 1:,} more" if len(unplaced) > 1 else ""
-        print(f"No CRS in {unplaced[0]}{others}: those boxes have no place on Earth")
+    if report.not_covered:
+        print(f"Not on any scene, so not counted: {_first_of(report.not_covered)}")
+    unplaced = [scene.source for scene in report.scenes if scene.crs is None]
+    if unplaced and batch.suffix in LAYER_WRITERS:
+        print(f"No CRS in {_first_of(unplaced)}: those boxes have no place on Earth")
     for scene, reason in report.failures.items():
         print(f"{scene}: {reason}", file=sys.stderr)
     if report.failures:
@@ -125,7 +133,15 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
 
-def _run_batch(batch: Any, arguments: argparse.Namespace) -> Any:
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _first_of(names: list[str]) -> str:
+    return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+
+
+def _run_batch(batch: "Batch", arguments: argparse.Namespace) -> "Report":
     from mmrsdet.runtime.onnx_model import OnnxModel, is_onnx
 
     model = arguments.checkpoint
@@ -142,7 +158,7 @@ def _run_batch(batch: Any, arguments: argparse.Namespace) -> Any:
     return run_batch(batch, arguments.config, model, arguments.device, arguments.fp32, True)
 
 
-def _print_counts(report: Any) -> None:
+def _print_counts(report: "Report") -> None:
     from mmrsdet.tables import Table
 
     classes = [name for name, count in report.counts.items() if count]

@@ -45,7 +45,19 @@ def detect(
     fp32: bool = False,
     progress: bool = False,
 ) -> Report:
-    """`mmrsdet detect` as a function. Unreadable scenes are listed in the report, not raised."""
+    """Find the objects in scenes and write them to one file, as `mmrsdet detect` does.
+
+    A scene that cannot be read raises no error, but is listed in the report's `failures`. The
+    keyword arguments are the command's options of the same names.
+
+    Args:
+        inputs: A scene's file or a folder of scenes, or several of either.
+        config: None for the checkpoint's own.
+        checkpoint: The weights, a run's folder, an export or `hf://OWNER/NAME`. None for an
+            ensemble, whose config names its members.
+        out: The file to write. Its ending sets the format.
+        options: How to read, scale and tile the scenes.
+    """
     batch = Batch(
         inputs,
         out,
@@ -82,9 +94,11 @@ def run_batch(
 
 
 def tile_detector(model: Any, tile: tuple[int, int] | None = None) -> TileDetector:
-    """Wrap a model that has `cfg` and `dataset_meta`, as from `load_detector` or `init_detector`.
+    """Put a loaded MMDetection model in the form that `detect_scene` takes.
 
-    Tiles go through the model's own test pipeline.
+    Args:
+        model: From `load_detector` or mmdet's `init_detector`. Tiles go through its test pipeline.
+        tile: Width and height. Default: the model's input size.
     """
     if not model.dataset_meta.get("classes"):
         raise InputError("the checkpoint does not name its classes; use one saved by training")

@@ -12,9 +12,8 @@ from mmrsdet.errors import InputError
 from mmrsdet.imagery.bands import swap_red_and_blue
 from mmrsdet.imagery.colours import Pixels
 from mmrsdet.imagery.regions import open_region
-from mmrsdet.imagery.rendering import kinds_in
 from mmrsdet.models.instances import to_instances
-from mmrsdet.scenes.detector import Found, TileDetector
+from mmrsdet.scenes.detector import Found, TileDetector, as_trained
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import find_objects, tiling_for
 from mmrsdet.scenes.tiling import TILE_SIDES
@@ -77,15 +76,7 @@ def on_tiles(
             found.bboxes.double().numpy(), found.scores.double().numpy(), found.labels.numpy()
         )
 
-    return TileDetector(
-        detect_tile,
-        list(meta.get("classes", ())),
-        tile or size,
-        scale,
-        image_kinds=kinds_in(meta),
-        gsd=meta.get("gsd"),
-        min_scores=meta.get("score_thresholds"),
-    )
+    return TileDetector(detect_tile, tile=tile or size, scale=scale, **as_trained(meta))
 
 
 def tiling_step(step: Step, detector: TileDetector) -> Step:

@@ -21,7 +21,7 @@ from mmrsdet.imagery.identity import Seen
 from mmrsdet.imagery.rendering import Rendering, kinds_in
 from mmrsdet.runtime import hub
 from mmrsdet.runtime.record import KEY, Description, Factor, Share, Side, TrainingImages, decode
-from mmrsdet.scenes.detector import TileDetector
+from mmrsdet.scenes.detector import TileDetector, as_trained
 
 IMAGE, MIN_SCORE, OUTPUTS = "image", "min_score", ["boxes", "scores", "labels"]
 # Protocol Buffers hold no more.
@@ -43,7 +43,12 @@ class OnnxDescription(Description):
 
 
 class OnnxModel:
-    """`device` is cpu, cuda or cuda:N. The default is CUDA, if ONNX Runtime is built for it."""
+    """A model that `mmrsdet export` wrote as an ONNX file, run by ONNX Runtime with no torch.
+
+    Args:
+        file: The file's path, or `hf://OWNER/NAME/FILE.onnx`.
+        device: `cpu`, `cuda` or `cuda:N`. The default is CUDA, if ONNX Runtime is built for it.
+    """
 
     def __init__(self, file: StrPath, device: str | None = None) -> None:
         self.file = hub.local_file(file)
@@ -81,18 +86,15 @@ class OnnxModel:
         return found.with_shapes(found.shapes.scaled(*size / resized))
 
     def tile_detector(self) -> TileDetector:
-        meta = self.description.dataset_meta
+        """The model in the form that `detect_scene` takes."""
         return TileDetector(
             self.detect,
-            list(meta.classes),
-            self.description.tile,
-            self.description.scale,
+            tile=self.description.tile,
+            scale=self.description.scale,
             fingerprint=f"{self.checksum:x}",
             seen=self.seen,
-            image_kinds=kinds_in(self.dataset_meta),
-            gsd=meta.gsd,
-            min_scores=meta.score_thresholds,
             files=[self.file],
+            **as_trained(self.dataset_meta),
         )
 
     def _predict_view(self, pixels: Pixels, min_score: float | None, turn: Turn) -> Detections:

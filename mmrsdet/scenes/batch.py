@@ -2,15 +2,13 @@
 
 import os
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
@@ -23,13 +21,12 @@ from mmrsdet.scenes.detector import TileDetector
 from mmrsdet.scenes.journal import Journal, file_state, load_record, save_record
 from mmrsdet.scenes.layers import LAYER_WRITERS, as_geodataframe
 from mmrsdet.scenes.options import SceneOptions
-from mmrsdet.scenes.preview import is_preview
+from mmrsdet.scenes.preview import is_preview, preview_paths
 from mmrsdet.scenes.scene import SceneDetections, detect_scene, tiling_for
 from mmrsdet.scenes.sources import find_scenes
 from mmrsdet.scenes.within import Areas
 
 COCO_SUFFIX, TASK1_SUFFIX = ".json", ".zip"
-PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
 @dataclass(frozen=True)
@@ -44,15 +41,20 @@ class Ranks:
 
 @dataclass(frozen=True)
 class Report:
-    # Empty except on rank 0.
+    """What `detect` found, and which scenes it could not read."""
+
+    #: The objects of each scene that was read. Under `torchrun`, only rank 0 has them.
     scenes: list[SceneDetections]
-    # The reason for each scene that is missing from the output.
+    #: The reason for each scene that is missing from the output.
     failures: dict[Path, str]
-    # How many scenes an earlier attempt had finished.
+    #: How many scenes an earlier attempt had finished.
     resumed: int
-    # The objects of each class; and with `within`, each polygon's name and those in it.
-    counts: dict[str, int] = field(default_factory=dict)
-    counts_within: list[tuple[str, dict[str, int]]] = field(default_factory=list)
+    #: The number of objects of each class.
+    counts: dict[str, int]
+    #: With `within`, the name and the counts of each polygon that reaches into a scene.
+    counts_within: list[tuple[str, dict[str, int]]]
+    #: With `within`, the names of the polygons that lie on none of the scenes, so have no count.
+    not_covered: list[str]
 
     def to_geodataframe(self) -> Any:
         """The features of all scenes, with the fields of a layer. It needs geopandas."""
@@ -96,15 +98,9 @@ class Batch:
         # Any other picture of the preview's name in a folder of scenes is a scene.
         own = [Path(preview)] if preview and (os.path.isdir(preview) or is_preview(preview)) else []
         self.scenes = find_scenes(inputs, leave_out=[self.journal.folder, *own])
-        self.previews = _preview_paths(self.scenes, Path(preview)) if preview else {}
-        remote = self.options.allow_remote
-        self.protect(
-            chain(
-                [truth],
-                self.layer_files,
-                chain.from_iterable(files_of(s, remote) for s in self.scenes),
-            )
-        )
+        self.previews = preview_paths(self.scenes, Path(preview)) if preview else {}
+        rasters = (file for s in self.scenes for file in files_of(s, self.options.allow_remote))
+        self.protect(chain([truth], self.layer_files, rasters))
         for output in (self.out, *self.previews.values()):
             self.journal.check_free(output)
 
@@ -131,18 +127,30 @@ class Batch:
             failures.update(others)
         failures = {scene: failures[scene] for scene in self.scenes if scene in failures}
         done = {scene: record for scene, record in records.items() if scene not in failures}
-        scenes = []
-        if ranks.rank == 0:
-            scenes = [load_record(record, path, detector.classes) for path, record in done.items()]
-            scenes = [self._with_notes(scene, detector) for scene in scenes]
-            if scenes:
-                self._publish(self.out, lambda partial: write(partial, scenes))
-            for scene in done.keys() & self.previews.keys():
-                staged = self._staged_preview(scene, done[scene])
-                self._publish(self.previews[scene], lambda to, s=staged: shutil.copyfile(s, to))
-            if not failures or not any(self.journal.folder.iterdir()):
+        resumed = len(records) - len(pending)
+        if ranks.rank:
+            return Report([], failures, resumed, count_by_class([], detector.classes), [], [])
+
+        scenes = [load_record(record, path, detector.classes) for path, record in done.items()]
+        within, not_covered = [], []
+        if self.areas is not None:
+            within, not_covered = count_by_polygon(scenes, self.areas, self.options.allow_remote)
+            if not (within or failures):
                 self.journal.remove()
-        return self._report(scenes, detector.classes, failures, len(records) - len(pending))
+                raise InputError(
+                    f"no polygon of {self.areas.path} lies on any of the scenes; check that it is "
+                    "the right layer, and that it has its right CRS"
+                )
+        scenes = [self._with_notes(scene, detector) for scene in scenes]
+        if scenes:
+            self._publish(self.out, lambda partial: write(partial, scenes))
+        for scene in done.keys() & self.previews.keys():
+            staged = self._staged_preview(scene, done[scene])
+            self._publish(self.previews[scene], lambda to, s=staged: shutil.copyfile(s, to))
+        if not failures or not any(self.journal.folder.iterdir()):
+            self.journal.remove()
+        counts = count_by_class(scenes, detector.classes)
+        return Report(scenes, failures, resumed, counts, within, not_covered)
 
     def _writer(self, detector: TileDetector) -> Callable[[Path, Sequence[SceneDetections]], None]:
         if self.suffix == TASK1_SUFFIX:
@@ -161,24 +169,6 @@ class Batch:
             if seen.any():
                 notes["fitted_on"] = np.array([None, Path(scene.source).name])[seen.astype(int)]
         return replace(scene, notes=notes)
-
-    def _report(
-        self,
-        scenes: list[SceneDetections],
-        classes: Sequence[str],
-        failures: dict[Path, str],
-        resumed: int,
-    ) -> Report:
-        def named(counts: NDArray) -> dict[str, int]:
-            return dict(zip(classes, counts.tolist(), strict=True))
-
-        within = []
-        if self.areas is not None:
-            rows = map(named, count_by_polygon(scenes, len(classes), self.areas))
-            within = list(zip(self.areas.names, rows, strict=True))
-        return Report(
-            scenes, failures, resumed, named(count_by_class(scenes, len(classes))), within
-        )
 
     def _survey(self, settings: object) -> tuple[dict[Path, Path], list[Path], dict[Path, str]]:
         """Each scene's record, the scenes to do (largest first, to share evenly), and failures."""
@@ -203,7 +193,9 @@ class Batch:
         progress: bool,
     ) -> dict[Path, str]:
         failures = {}
-        with progress_bar(total=0, disable=not progress, unit="tile", position=ranks.rank) as bar:
+        shown = {"disable": not (progress and scenes), "position": ranks.rank}
+        # The delay keeps it from showing before it has a scene's name and tiles.
+        with progress_bar(total=0, unit="tile", delay=1e-3, **shown) as bar:
 
             def on_progress(planned: int, done: int) -> None:
                 bar.total += planned
@@ -227,6 +219,7 @@ class Batch:
                     bar.total = bar.n
                 else:
                     save_record(records[scene], found)
+            bar.delay = 0
         return failures
 
     def _staged_preview(self, scene: Path, record: Path) -> Path:
@@ -238,19 +231,3 @@ class Batch:
             # Again, as hours may have passed.
             self.journal.check_free(output)
             self.journal.note_written(output, partial)
-
-
-def _preview_paths(scenes: Sequence[Path], preview: Path) -> dict[Path, Path]:
-    if preview.suffix.lower() in PICTURE_SUFFIXES:
-        if len(scenes) > 1:
-            raise InputError(f"there are {len(scenes)} scenes, so --preview must name a folder")
-        return {scenes[0]: preview}
-    if preview.is_file():
-        raise InputError(f"--preview must name a folder, a .jpg or a .png, not {preview}")
-    paths, used = {}, Counter[str]()
-    for scene in scenes:
-        # Many file systems ignore case.
-        used[scene.stem.lower()] += 1
-        count = used[scene.stem.lower()]
-        paths[scene] = preview / f"{scene.stem}.preview{count if count > 1 else ''}.jpg"
-    return paths

@@ -18,7 +18,7 @@ from mmrsdet.errors import InputError
 from mmrsdet.imagery.georeference import Points
 from mmrsdet.scenes import measures
 from mmrsdet.scenes.scene import DECIMALS, SceneDetections, rings_of
-from mmrsdet.tables import defuse_formula
+from mmrsdet.tables import as_csv_cell
 
 FIELDS = ("class", "score", "source", "x_min", "y_min", "x_max", "y_max")
 ORIENTED_FIELDS = (*measures.ON_GROUND, *measures.IN_IMAGE)
@@ -93,7 +93,7 @@ def write_csv(path: Path, scenes: Sequence[SceneDetections]) -> None:
                 centres = measures.centres(scene.outlines_wgs84).round(DEGREE_DECIMALS).tolist()
             shapes = shapely.to_wkt(_wgs84_shapes(scene), DEGREE_DECIMALS)
             for row, point, shape in zip(_rows(scene, fields), centres, shapes, strict=True):
-                table.writerow([*map(_as_text, row), *point, shape])
+                table.writerow([*map(as_csv_cell, row), *point, shape])
 
 
 LAYER_WRITERS = {".geojson": write_geojson, ".gpkg": write_geopackage, ".csv": write_csv}
@@ -149,12 +149,6 @@ def _joined_columns(scenes: Sequence[SceneDetections], fields: Sequence[str]) ->
 
 def _rows(scene: SceneDetections, fields: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.tolist() for column in _columns(scene, fields)), strict=True)
-
-
-def _as_text(cell: Any) -> Any:
-    if isinstance(cell, float) and np.isnan(cell):
-        return ""
-    return defuse_formula(cell) if isinstance(cell, str) else cell
 
 
 def _polygons(rings: Points) -> NDArray:

@@ -9,23 +9,27 @@ from mmrsdet.imagery.rendering import ImageKind, Rendering
 
 @dataclass(frozen=True)
 class SceneOptions:
-    """Sizes are in the pixels that the model sees, after resampling. None means the default."""
+    """How a scene is read, scaled and cut into tiles: the options of `mmrsdet detect`.
 
-    # Width and height. Default: the model's input size.
+    Sizes are in the pixels that the model sees, after resampling. None means the default.
+    """
+
+    #: A tile's width and height. Default: the model's input size.
     tile: tuple[int, int] | None = None
-    # Default: a quarter of the tile's shorter side.
+    #: The pixels that neighbouring tiles share. Default: a quarter of the tile's shorter side.
     overlap: int | None = None
-    # The factor that brings the scene to the resolution of the training images. Default: 1.
+    #: The factor that brings the scene to the resolution of the training images. Default: 1.
     scale: float | None = None
-    # Metres to a pixel of the training images; sets the scale from the georeference.
-    # Default: the checkpoint's, if it has one.
+    #: Metres to a pixel of the training images; sets the scale from the georeference.
+    #: Default: the checkpoint's, if it has one.
     gsd: float | None = None
-    # Red, green and blue, or one grey band, counted from 1.
+    #: Red, green and blue, or one grey band, counted from 1.
     bands: tuple[int, ...] | None = None
-    # The values shown as black and white. Default: those of training, or the scene's percentiles.
+    #: The values shown as black and white. Default: those of training, or the scene's percentiles.
     value_range: tuple[float, float] | None = None
-    # A fill value that the file does not declare.
+    #: A fill value that the file does not declare.
     nodata: float | None = None
+    #: Whether a VRT may read its sources over the network.
     allow_remote: bool = False
 
     def __post_init__(self) -> None:

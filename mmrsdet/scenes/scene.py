@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -20,18 +21,19 @@ from mmrsdet.imagery.headers import turn_of
 from mmrsdet.imagery.raster import block_cache, files_of, open_raster
 from mmrsdet.imagery.resampled import Resampled
 from mmrsdet.imagery.resolution import scale_to
-from mmrsdet.scenes.detector import Found, TileDetector
+from mmrsdet.scenes.detector import DEFAULT_MIN_SCORE, Found, TileDetector
 from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.preview import write_preview
 from mmrsdet.scenes.scan import OnProgress, scan
 from mmrsdet.scenes.tiling import Tiling
 from mmrsdet.scenes.within import Areas, Within
 
-DEFAULT_MIN_SCORE = 0.3
 # Of a pixel.
 DECIMALS = 4
 # A pixel counts as square if its sides differ by less than this share.
 SQUARE = 0.005
+# Pixels in degrees are this much longer than wide at a latitude of 86.
+MAX_SQUARING = 16
 MAX_ENLARGEMENT = 16
 MAX_REDUCTION = 256
 # Both after resampling.
@@ -41,20 +43,26 @@ MAX_PIXELS = 250_000_000_000
 
 @dataclass(frozen=True)
 class SceneDetections:
+    """The objects of one scene, in its pixels and on the map."""
+
+    #: The scene's file.
     source: str
+    #: The name of each label.
     classes: Sequence[str]
-    # In the file's own pixels, as a viewer shows them; best score first.
+    #: In the file's own pixels, as a viewer shows them; best score first.
     detections: Detections
-    # Each box's closed outline, [n, 5, 2], in `crs`; in pixels if the file has no georeference.
+    #: Each box's closed outline, `[n, 5, 2]`, in `crs`; in pixels if the file has no georeference.
     outlines: Points
+    #: The scene's coordinate system, if it has one.
     crs: CRS | None
-    # The same as longitude and latitude; None if the file is not tied to the globe.
+    #: The outlines as longitude and latitude; None if the file is not tied to the globe.
     outlines_wgs84: Points | None
-    # Further fields of a layer: for each box, a text or None.
+    #: Further fields of a layer, such as `within`: for each box, a text or None.
     notes: Mapping[str, NDArray] = field(default_factory=dict)
 
     @property
     def found(self) -> Found:
+        """The detections as three plain arrays: boxes, scores and labels."""
         found = self.detections
         boxes = found.corners.round(DECIMALS)
         if found.oriented is not None:
@@ -81,7 +89,17 @@ def detect_scene(
     on_progress: OnProgress = lambda planned, done: None,
     within: Areas | None = None,
 ) -> SceneDetections:
-    """`min_score` is by default the model's own for each class, or else 0.3."""
+    """Find the objects in one raster of any size. Nothing is written but the preview.
+
+    Args:
+        path: The scene's file.
+        detector: From `tile_detector` or `OnnxModel.tile_detector`, or one of your own.
+        options: How to read, scale and tile the scene.
+        min_score: Leave out weaker boxes. Default: the model's own for each class, or else 0.3.
+        preview: A .jpg or .png file to draw the scene and its boxes in.
+        on_progress: Called with the numbers of tiles just planned and just done.
+        within: The polygons to keep to, as `mmrsdet.scenes.within.Areas(FILE)`.
+    """
     tiling = tiling_for(detector, options)
     refuse_overwriting([preview], chain(detector.files, files_of(path, options.allow_remote)))
     with open_raster(path, options.allow_remote) as raster:
@@ -98,7 +116,8 @@ def detect_scene(
                 inside = np.unique(within.holding(outlines, crs)[0])
                 found, outlines = found.select(inside), outlines[inside]
             if preview is not None:
-                write_preview(preview, colours, found, detector.classes)
+                is_searched = None if within is None else partial(within.cover, raster)
+                write_preview(preview, colours, found, detector.classes, is_searched)
         on_globe = None if metres is None else to_wgs84(outlines, crs)
     return SceneDetections(str(path), detector.classes, found, outlines, crs, on_globe)
 
@@ -137,6 +156,9 @@ def _scale(
         scale = metres / options.gsd
     elif detector.gsd and not options.scale:
         scale = scale_to(detector.gsd, metres)
+    elif metres is not None and not options.scale and metres.max() < MAX_SQUARING * metres.min():
+        # Pixels in degrees are not square on the ground, but those that the model knows are.
+        scale = scale_to(np.sqrt(metres.prod()), metres)
     if not 1 / MAX_REDUCTION <= scale.min() <= scale.max() <= MAX_ENLARGEMENT:
         raise InputError(
             f"it would be resized by a factor of {scale.max():.3g}, outside 1/{MAX_REDUCTION} to "

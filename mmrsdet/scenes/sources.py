@@ -6,9 +6,9 @@ from pathlib import Path
 
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
-from mmrsdet.imagery.sources import REMOTE
+from mmrsdet.imagery.sources import IMAGE_SUFFIXES, REMOTE
 
-SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".jpg", ".jpeg", ".png", ".bmp", ".webp")
+SUFFIXES = sorted({*IMAGE_SUFFIXES, ".vrt"})
 
 
 def find_scenes(inputs: Iterable[StrPath], leave_out: Iterable[Path] = ()) -> list[Path]:

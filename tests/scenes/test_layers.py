@@ -34,6 +34,8 @@ from tests.scenes.painted import (
 
 BOXES = [(10, 20, 30, 50), (110, 90, 150, 140)]
 IMAGE = paint((260, 200), BOXES, [0, 2])
+# Making the pixels square would move a box by a fraction of one.
+AS_IT_IS = SceneOptions(scale=1)
 PLACES = {
     "utm": UTM,
     "rotated": dict(UTM, transform=UTM["transform"] @ Affine.rotation(33)),
@@ -73,7 +75,7 @@ def pixel_boxes(shapes, crs, raster_path):
 @pytest.mark.parametrize("place", PLACES)
 def test_gdal_finds_the_boxes_where_they_were_painted(tmp_path, place, suffix):
     scene = write_raster(tmp_path / "scene.tif", IMAGE, **PLACES[place])
-    crs, shapes, fields = read_layer(run([scene], tmp_path / f"out{suffix}"))
+    crs, shapes, fields = read_layer(run([scene], tmp_path / f"out{suffix}", options=AS_IT_IS))
     assert crs == {".geojson": "EPSG:4326", ".gpkg": PLACES[place]["crs"], ".csv": None}[suffix]
     assert_same_boxes(pixel_boxes(shapes, crs or "EPSG:4326", scene), BOXES, tolerance=0.05)
     assert shapely.is_ccw(shapely.get_exterior_ring(shapes)).all()
@@ -179,7 +181,7 @@ def test_unrectified_scenes_are_placed_too(tmp_path, kind):
         ),
     }[kind]
     scene = write_raster(tmp_path / "scene.tif", paint((260, 200), BOXES[:1]), **profile)
-    shapes = read_layer(run([scene], tmp_path / "out.geojson"))[1]
+    shapes = read_layer(run([scene], tmp_path / "out.geojson", options=AS_IT_IS))[1]
     assert_same_boxes(shapely.bounds(shapes), [(10.01, 49.95, 10.03, 49.98)])
 
 
@@ -308,6 +310,6 @@ def test_real_scenes_with_objects_painted_in(real_data, tmp_path, suffix):
             values[y1:y2, x1:x2] = brightest
         place = {key: profile[key] for key in ("crs", "transform", "nodata")}
         scene = write_raster(tmp_path / f"{source.stem}.tif", values, **place)
-        options = SceneOptions(bands=(3, 2, 1), value_range=(0, brightest))
+        options = SceneOptions(scale=1, bands=(3, 2, 1), value_range=(0, brightest))
         crs, shapes, _ = read_layer(run([scene], scene.with_suffix(suffix), options=options))
         assert_same_boxes(pixel_boxes(shapes, crs, scene), BOXES, tolerance=0.01)

@@ -190,7 +190,7 @@ def test_upright_labels_are_compared_with_upright_boxes(tmp_path):
     boxes = shapely.get_coordinates(shapely.box(*ships.corners.T)).reshape(-1, 5, 2)
     labels = write_labels(tmp_path / "labels.gpkg", on_map(boxes), UTM["crs"])
     truth, models, notes, *_ = read_scored_layers(labels, {"model": oriented})
-    assert "upright boxes are compared" in notes[0]
+    assert "upright boxes are compared" in notes[-1]
     assert evaluate(truth, models["model"]).metrics["iou/AP75"] == 1
     run(scene, upright := tmp_path / "upright.gpkg", painted_detector())
     with pytest.raises(InputError, match="one kind"):

@@ -69,7 +69,7 @@ def test_an_object_that_is_recognised_only_when_whole_is_found(side):
     def whole_only(pixels):
         found = find_painted(pixels)
         inside = (found.boxes[:, :2] > 0) & (found.boxes[:, 2:] < pixels.shape[1::-1])
-        return found.select(inside.all(axis=1))
+        return [column[inside.all(axis=1)] for column in found]
 
     box = (80, 176, 80 + side, 176 + side)
     found = scan(InMemory(paint((1200, 1200), [box])), whole_only, TILING)

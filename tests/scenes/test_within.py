@@ -7,6 +7,7 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
+from PIL import Image
 from rasterio import warp
 
 from mmrsdet.errors import InputError
@@ -20,6 +21,7 @@ from tests.scenes.painted import UTM, find_painted, paint, painted_detector, wri
 BOXES = [(10, 10, 30, 30), (50, 10, 70, 30), (90, 60, 130, 80), (700, 500, 720, 520)]
 # In pixels. The third box reaches into "north", but its centre lies in "dock" alone.
 AREAS = {"north": (0, 0, 100, 100), "dock": (40, 0, 200, 100), "empty": (300, 0, 350, 50)}
+DEGREES = dict(crs="EPSG:4326", transform=rasterio.Affine(1e-5, 0, 9, 0, -1e-5, 60))
 
 
 @pytest.fixture
@@ -94,6 +96,46 @@ def test_polygons_with_no_name_of_their_own_are_numbered(tmp_path):
     assert Areas(tmp_path / "a.gpkg").names == ["a", "#2", "b #3", "b #4"]
 
 
+@pytest.mark.parametrize(("ids", "names"), [([np.nan] * 2, ["a", "b"]), ([7, np.nan], ["7", "#2"])])
+def test_an_id_that_nobody_filled_in_is_no_name(tmp_path, ids, names):
+    squares, fields = shapely.to_wkb([shapely.box(0, 0, 1, 1)] * 2), ["id", "airport"]
+    columns = [np.array(ids), np.array(["a", "b"], object)]
+    file = tmp_path / "a.shp"
+    pyogrio.raw.write(file, squares, columns, fields, geometry_type="Polygon", crs="EPSG:4326")
+    assert Areas(file).names == names
+
+
+def test_the_preview_dims_the_ground_that_was_not_searched(tmp_path):
+    scene = write_raster(tmp_path / "a.tif", np.full((90, 402, 3), 90, np.uint8), **UTM)
+    within = Areas(write_areas(tmp_path / "a.geojson"))
+    detect_scene(scene, painted_detector(), preview=tmp_path / "a.png", within=within)
+    with Image.open(tmp_path / "a.png") as picture:
+        places = (195, 80), (205, 80), (325, 45), (325, 55)
+        assert [picture.getpixel(place)[0] for place in places] == [90, 30, 90, 30]
+
+
+def test_a_polygon_on_no_scene_gets_no_count(tmp_path, scene):
+    near, far = shapely.box(300, 0, 350, 50), shapely.box(900, 0, 950, 50)
+    layer = write_areas(tmp_path / "some.gpkg", shapes=[near, far])
+    report = Batch(scene, tmp_path / "some.csv", within=layer).run(painted_detector())
+    assert report.counts_within == [("north", {"red": 0, "green": 0, "blue": 0})]
+    assert report.not_covered == ["dock"]
+    layer = write_areas(tmp_path / "far.gpkg", shapes=[far])
+    with pytest.raises(InputError, match="lies on any of the scenes"):
+        Batch(scene, tmp_path / "none.csv", within=layer).run(painted_detector())
+    assert not list(tmp_path.glob("none.*"))
+
+
+@pytest.mark.filterwarnings("ignore:'crs' was not provided")
+@pytest.mark.parametrize("down", [1, -1], ids=["rows", "as a GIS draws"])
+def test_polygons_on_a_picture_with_no_georeference(tmp_path, down):
+    picture = write_raster(tmp_path / "a.tif", paint((200, 100), BOXES[:3]))
+    area = shapely.to_wkb([shapely.box(0, 0, 100, 40 * down)])
+    pyogrio.raw.write(tmp_path / "a.shp", area, [], [], geometry_type="Polygon")
+    report = Batch(picture, tmp_path / "a.csv", within=tmp_path / "a.shp").run(painted_detector())
+    assert sum(report.counts.values()) == 2
+
+
 def test_each_class_has_the_models_own_threshold(tmp_path, scene):
     def count(out, **options):
         detector = painted_detector(min_scores=[0.95, 0.5, 0.5])
@@ -111,12 +153,15 @@ def test_each_class_has_the_models_own_threshold(tmp_path, scene):
         ((4, 5), UTM, {"gsd": 10}, (30, 40)),
         ((0.51, 0.51), UTM, {}, (600, 800)),
         ((4, 5), {}, {}, (600, 800)),
+        # Pixels of 0.558 by 1.114 m become 0.788 m square.
+        (None, DEGREES, {}, (848, 566)),
+        (None, DEGREES, {"scale": 1}, (600, 800)),
     ],
 )
 def test_a_scene_is_brought_to_the_resolution_of_training(tmp_path, gsd, place, options, shape):
     seen = []
     detector = painted_detector(
-        lambda p: seen.append(p.shape) or Found.join([]), gsd=gsd, tile=(800, 800)
+        lambda p: seen.append(p.shape) or Found.join([]), gsd=gsd, tile=(900, 900)
     )
     path = write_raster(tmp_path / "a.tif", paint((800, 600), []), **place)
     detect_scene(path, detector, SceneOptions(**options))
@@ -128,8 +173,7 @@ def test_a_geodataframe_equals_the_layer(tmp_path, scene):
     frame = Batch(scene, out := tmp_path / "a.gpkg").run(painted_detector()).to_geodataframe()
     assert frame.crs == UTM["crs"]
     assert frame.to_dict("list") == geopandas.read_file(out).to_dict("list")
-    place = dict(crs="EPSG:4326", transform=rasterio.Affine(1e-5, 0, 9, 0, -1e-5, 60))
-    other = write_raster(tmp_path / "b.tif", paint((99, 99), BOXES[:1]), **place)
+    other = write_raster(tmp_path / "b.tif", paint((99, 99), BOXES[:1]), **DEGREES)
     both = Batch([scene, other], tmp_path / "b.gpkg").run(painted_detector()).to_geodataframe()
     assert (both.crs, len(both)) == ("EPSG:4326", 5)
     assert both.total_bounds[[0, 2]] == pytest.approx([4.35, 9], abs=0.01)

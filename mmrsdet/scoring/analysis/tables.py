@@ -14,7 +14,7 @@ from mmrsdet.scoring.analysis.costs import COSTS
 from mmrsdet.scoring.analysis.summary import Analysis
 from mmrsdet.scoring.kernels import Floats
 from mmrsdet.scoring.report import percent
-from mmrsdet.tables import Table, defuse_formula
+from mmrsdet.tables import Table, as_csv_cell
 
 FORMAT_VERSION = 1
 ALL_CLASSES = "all classes"
@@ -46,11 +46,11 @@ def cost_table(models: Mapping[str, Analysis]) -> Table:
     notes = [note, "Detections of any score count."]
     for name, analysis in models.items():
         if offset := analysis.offset:
-            notes.append(
-                f"The hits{f' of {name}' if len(models) > 1 else ''} would fit better if moved by "
-                f"{offset.x:+.1f} pixels in x and {offset.y:+.1f} in y, and scaled by "
-                f"{offset.scale:.3f}."
-            )
+            move = f"moved by {offset.x:+.1f} pixels in x and {offset.y:+.1f} in y"
+            changes = [move] if offset.x or offset.y else []
+            changes += [f"scaled by {offset.scale:.3f}"] if offset.scale != 1 else []
+            whose = f" of {name}" if len(models) > 1 else ""
+            notes.append(f"The hits{whose} would fit better if {', and '.join(changes)}.")
     return Table(header, rows, notes)
 
 
@@ -166,8 +166,6 @@ def _in_images(boxes: Boxes, truth: Truth) -> dict[str, list[Any]]:
 
 def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
     output = io.StringIO()
-    csv.writer(output, lineterminator="\n").writerows(
-        [defuse_formula(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in (header, *rows)
-    )
+    cells = (map(as_csv_cell, row) for row in (header, *rows))
+    csv.writer(output, lineterminator="\n").writerows(cells)
     return output.getvalue().encode(errors="replace")
