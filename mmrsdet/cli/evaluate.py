@@ -1,4 +1,4 @@
-"""`mmrsdet evaluate`: score COCO results files, compare them and draw them."""
+"""`mmrsdet evaluate`: score results against the truth, compare them and draw them."""
 
 import argparse
 import math
@@ -53,7 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_truth_arguments(parser)
     table = parser.add_argument_group("table")
-    table.add_argument("--format", choices=["text", "markdown", "csv", "latex"], default="text")
+    table.add_argument(
+        "--format",
+        choices=["text", "markdown", "csv", "latex"],
+        default="text",
+        help="default: text; latex needs the package booktabs",
+    )
     table.add_argument(
         "--layout",
         choices=["mlff", "ensemble"],
@@ -87,9 +92,9 @@ def run(arguments: argparse.Namespace) -> None:
     keep_freed_memory()
     with without_collection():
         inputs = read_inputs(arguments, files)
-    truth, models = inputs.truth, inputs.models
 
-    from mmrsdet.scoring import compare, report
+        from mmrsdet.scoring import compare, report
+    truth, models = inputs.truth, inputs.models
 
     images, drawn = _images(arguments, inputs), {}
     if arguments.draw and not images:
@@ -164,7 +169,7 @@ def _name_files(items: list[str]) -> dict[str, Path]:
     ]
     names = [name or Path(file).stem for name, file in pairs]
     files = {
-        given or (name if names.count(name) == 1 else file): Path(file)
+        given or (name if names.count(name) == 1 else file): Path(file).expanduser()
         for name, (given, file) in zip(names, pairs, strict=True)
     }
     if len(files) < len(items):
@@ -177,6 +182,8 @@ def _check(arguments: argparse.Namespace) -> None:
         raise InputError("--images needs --plots or --errors, the folder for the pictures.")
     if arguments.draw and not arguments.plots:
         raise InputError("--draw needs --plots, the folder for the pictures.")
+    if arguments.min_score is not None and not (arguments.plots or arguments.errors):
+        raise InputError("--min-score needs --plots or --errors. AP takes in every detection.")
     if not math.isfinite(arguments.min_score or 0):
         raise InputError("Give --min-score a number, such as 0.5.")
     if not 0 <= arguments.resamples <= _MOST_RESAMPLES or arguments.seed < 0:

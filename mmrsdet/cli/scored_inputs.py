@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mmrsdet.annotations.folders import start_of
 from mmrsdet.annotations.splits import PROTOCOLS
 from mmrsdet.cli.dataset_arguments import add_version_argument
+from mmrsdet.cli.numba_start import start_numba
 from mmrsdet.errors import InputError
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ def _read_dataset(arguments: argparse.Namespace, results: dict[str, Path]) -> In
     from mmrsdet.annotations.formats import read_for_scoring
     from mmrsdet.imagery.identity import identify
 
+    start_numba()
     split = arguments.split or "test"
     options = {"protocol": arguments.protocol, "class_field": arguments.class_field}
     options |= {"hold_out_val": split == "val", "version": arguments.version}
@@ -156,12 +158,7 @@ def _read_while_numba_starts(
             columns = (finish() for finish in started)
         truth = read_truth(arguments.truth)
         truth = replace(truth, split=truth.split or arguments.truth.name)
-
-        from mmrsdet.scoring import evaluate
-
-        # Scoring one box loads every kernel.
-        box = {"image_id": 0, "category_id": 0, "bbox": [0, 0, 1, 1], "score": 1}
-        evaluate({"images": [{"id": 0}], "categories": [{"id": 0}], "annotations": [box]}, [box])
+        start_numba()
         return truth, {
             name: read_results(read, truth, skip_unknown_images=arguments.skip_unknown_images)
             for name, read in zip(files, columns, strict=True)

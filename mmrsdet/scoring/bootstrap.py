@@ -18,23 +18,32 @@ _RESAMPLES_AT_ONCE = 128
 
 @dataclass(frozen=True)
 class Difference:
-    """A model's metric less the first model's, and its 95% interval (NaN if there is none)."""
+    """How far a model's metric lies above the first model's."""
 
+    #: The difference, as a fraction.
     value: float
+    #: The lower end of its 95% interval; NaN if there is none.
     low: float
+    #: The upper end.
     high: float
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Several models' scores on one truth, and each one's difference from the first."""
+
+    #: By the model's name.
     scores: dict[str, Scores]
-    # For each model but the first, and each AP over all sizes.
+    #: By the name of each model but the first, and then by each AP over all sizes, as `iou/mAP`.
     differences: dict[str, dict[str, Difference]]
+    #: How many times the images were drawn for the intervals.
     resamples: int
+    #: The seed of those draws.
     seed: int
 
     @property
     def first(self) -> Scores:
+        """The scores of the model that the others are compared with."""
         return next(iter(self.scores.values()))
 
 
@@ -47,7 +56,11 @@ def compare(
     seed: int = 0,
     allow_fit_images: bool = False,
 ) -> Comparison:
-    """Score each model, and bootstrap its difference from the first over the same drawn images."""
+    """Score several models, and tell whether their differences exceed the luck of the images.
+
+    The images are drawn with replacement `resamples` times, and all models are scored on the same
+    draws. `models` holds each one's detections by its name. The other options are `evaluate`'s.
+    """
     if truth.oriented is not None:
         refuse_mixed_kinds(models)
     scores = {

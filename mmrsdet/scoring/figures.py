@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,7 @@ from mmrsdet.scoring.scores import Scores
 
 _WIDTH_INCHES = 7.0
 _CLASSES_A_PAGE = 20
-_BY_THRESHOLD = "ap_by_threshold"
-SUFFIXES = (".pdf", ".png")
+_BY_THRESHOLD, _PRECISION_RECALL = "ap_by_threshold", "precision_recall"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
@@ -51,21 +50,27 @@ def save_figures(models: Mapping[str, Scores], folder: StrPath) -> list[Path]:
     metrics = {name: scores.metrics for name, scores in models.items()}
     written = save_threshold_figure(metrics, conditions(first), folder)
     with matplotlib.rc_context(STYLE):
-        for page, start in enumerate(range(0, len(labels), _CLASSES_A_PAGE), 1):
-            figure = _precision_recall(models, labels[start : start + _CLASSES_A_PAGE])
-            written += _save(figure, list(models), conditions(first), _page(folder, page))
+        for stem, some in pages(Path(folder, _PRECISION_RECALL), labels, _CLASSES_A_PAGE).items():
+            written += _save(_precision_recall(models, some), list(models), conditions(first), stem)
     return written
 
 
 def figure_paths(classes: int, folder: StrPath) -> list[Path]:
     """All that `save_figures` may write for so many classes."""
-    pages = range(1, math.ceil(classes / _CLASSES_A_PAGE) + 1)
-    stems = [Path(folder, _BY_THRESHOLD), *(_page(folder, page) for page in pages)]
-    return [stem.with_suffix(suffix) for stem in stems for suffix in SUFFIXES]
+    stems = pages(Path(folder, _PRECISION_RECALL), range(classes), _CLASSES_A_PAGE)
+    return files_of_figures(Path(folder, _BY_THRESHOLD), *stems)
 
 
-def _page(folder: StrPath, page: int) -> Path:
-    return Path(folder, "precision_recall" + (f"_{page}" if page > 1 else ""))
+def files_of_figures(*stems: Path) -> list[Path]:
+    return [stem.with_suffix(suffix) for stem in stems for suffix in (".pdf", ".png")]
+
+
+def pages(stem: Path, panels: Sequence[int], a_page: int) -> dict[Path, list[int]]:
+    """The panels of STEM, STEM_2 and so on."""
+    return {
+        Path(f"{stem}_{page}") if page > 1 else stem: list(panels[start : start + a_page])
+        for page, start in enumerate(range(0, len(panels), a_page), 1)
+    }
 
 
 def save_threshold_figure(
@@ -92,7 +97,7 @@ def _save(figure: Figure, names: list[str], footnote: str, stem: Path) -> list[P
 
 
 def save_figure(figure: Figure, stem: Path, **options: Any) -> list[Path]:
-    written = [stem.with_suffix(suffix) for suffix in SUFFIXES]
+    written = files_of_figures(stem)
     for destination in written:
         with atomic_path(destination) as path:
             figure.savefig(path, dpi=300, **options)

@@ -34,7 +34,14 @@ def on_one_plane(layers: Sequence[Layer]) -> list[Layer]:
     """Stereographic around the first feature, which keeps angles and has no seam nearby."""
     placed = [layer for layer in layers if layer.crs is not None]
     if not placed:
-        return list(layers)
+        # A GIS shows an image with no georeference below its x axis, and `detect` counts downwards.
+        below = [shapely.get_coordinates(layer.shapes)[:, 1].sum() < 0 for layer in layers]
+        return [
+            replace(layer, shapes=shapely.transform(layer.shapes, lambda xy: xy * [1, -1]))
+            if is_below and not all(below)
+            else layer
+            for layer, is_below in zip(layers, below, strict=True)
+        ]
     if len(placed) < len(layers):
         # As in training, coordinates with no CRS are taken to be in the scene's.
         projected = [layer.crs for layer in placed if layer.crs and layer.crs.is_projected]
@@ -67,17 +74,22 @@ def grid_of(boxes: Features, pixel_areas: Floats, is_oriented: bool = False) -> 
     pixel = float(np.sqrt(np.median(areas[known] / pixel_areas[known]))) if known.any() else 1.0
     if is_oriented:
         return Grid(0.0, pixel, True)
-    if not _are_rectangles(boxes):
+    rectangles = smallest_rectangles(boxes)
+    if not _fill(boxes, rectangles):
         return Grid()
-    angle = common_angle(boxes)
+    angle = _common_angle(rectangles, areas)
     return Grid(has_oriented_boxes=True) if angle is None else Grid(angle, pixel)
 
 
 def common_angle(features: Features) -> float | None:
     """That of features which are upright boxes in some scene's pixels; None for any others."""
-    if not _are_rectangles(features):
-        return None
-    rectangles, areas = smallest_rectangles(features), shapely.area(features)
+    rectangles = smallest_rectangles(features)
+    return (
+        _common_angle(rectangles, shapely.area(features)) if _fill(features, rectangles) else None
+    )
+
+
+def _common_angle(rectangles: Oriented, areas: Floats) -> float | None:
     # Directions a quarter turn apart are the same to a box, hence the 4.
     turns = np.exp(4j * rectangles.angle)
     angle = float(np.angle(turns @ np.sqrt(areas))) / 4
@@ -85,10 +97,8 @@ def common_angle(features: Features) -> float | None:
     return angle if aligned.mean() >= _MOST else None
 
 
-def _are_rectangles(features: Features) -> bool:
-    return bool(
-        np.mean(shapely.area(features) >= 0.98 * smallest_rectangles(features).area) >= _MOST
-    )
+def _fill(features: Features, rectangles: Oriented) -> bool:
+    return bool(np.mean(shapely.area(features) >= 0.98 * rectangles.area) >= _MOST)
 
 
 def as_drawn(features: Features) -> Quadrilaterals:

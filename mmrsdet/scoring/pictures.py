@@ -12,11 +12,12 @@ from mmrsdet.annotations.arrays import Detections, Truth
 from mmrsdet.drawing import draw_outcomes
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, atomic_path, refuse_overwriting
+from mmrsdet.geometry.shapes import Floats, Shapes
 from mmrsdet.imagery.colours import Window
 from mmrsdet.imagery.headers import image_size
 from mmrsdet.imagery.learning import rendering_for_looking
 from mmrsdet.imagery.whole import small_copy
-from mmrsdet.scoring.matching import find_outcomes
+from mmrsdet.scoring.matching import Outcomes, find_outcomes
 
 _DEFAULT_COUNT = 12
 # A larger scene is reduced.
@@ -74,7 +75,19 @@ def picture_paths(
         for position in images
         for number, name in enumerate(names, 1)
     )
-    return [Path(folder, re.sub(r"[^\w+-]", "_", stem) + ".png") for stem in stems]
+    return [Path(folder, f"{as_file_name(stem)}.png") for stem in stems]
+
+
+def as_file_name(text: str) -> str:
+    return re.sub(r"[^\w+-]", "_", text)
+
+
+def outcomes_in(
+    image: int, truth: Truth, detections: Detections, outcomes: Outcomes, scale: Floats
+) -> list[Shapes]:
+    """One image's hits, false alarms and misses, in a copy that is resized along x and y."""
+    kinds = (detections, outcomes.true), (detections, outcomes.false), (truth, outcomes.missed)
+    return [boxes.shapes[mask & (boxes.image == image)].scaled(*scale) for boxes, mask in kinds]
 
 
 def save_pictures(
@@ -100,13 +113,7 @@ def save_pictures(
         pixels = small_copy(image.path, LONGEST_SIDE, rendering, image.region)
         scale = np.divide(pixels.shape[1::-1], image.size)
         for detections, outcome in zip(models.values(), outcomes, strict=True):
-            here = detections.image == position
-            picture = draw_outcomes(
-                pixels,
-                detections.select(here & outcome.true).shapes.scaled(*scale),
-                detections.select(here & outcome.false).shapes.scaled(*scale),
-                truth.select((truth.image == position) & outcome.missed).shapes.scaled(*scale),
-            )
+            boxes = outcomes_in(position, truth, detections, outcome, scale)
             with atomic_path(next(waiting)) as partial:
-                picture.save(partial, compress_level=1)
+                draw_outcomes(pixels, *boxes).save(partial, compress_level=1)
     return paths

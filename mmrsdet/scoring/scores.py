@@ -26,24 +26,31 @@ _BOXES = {
 
 @dataclass(frozen=True)
 class Scores:
-    """Curves by class. What has no truth to be measured against is NaN."""
+    """One model's metrics, and the curves behind them. Where there is no truth they are NaN."""
 
+    #: The name of each class.
     classes: list[str]
-    # [class, overlap, size, threshold, recall point]
+    #: As `[class, overlap, size, threshold, recall point]`. The sizes are all, small, medium and
+    #: large, and the thresholds run from 0.50 to 0.95.
     precision: Floats
-    # [class, overlap, size, threshold]
+    #: As `[class, overlap, size, threshold]`.
     recall: Floats
-    # [class, overlap, all-point or 11-point]
+    #: Pascal VOC's AP50, as `[class, overlap, all-point or 11-point]`.
     voc_ap: Floats
+    #: The name of the truth's split, if it has one.
     split: str | None
+    #: The split's fingerprint, if the truth has one.
     fingerprint: str | None
+    #: The number of images.
     images: int
+    #: The cap on the detections of each image and class, or None.
     max_dets: int | None
-    # Which boxes were compared, if either side has oriented ones.
+    #: Which boxes were compared, if either side has oriented ones.
     boxes: str | None = None
 
     @property
     def overlaps(self) -> tuple[str, ...]:
+        """`iou` and, unless it was left out, `giou`: the overlap axis of the curves."""
         return OVERLAPS[: self.precision.shape[1]]
 
     @cached_property

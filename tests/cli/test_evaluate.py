@@ -78,6 +78,7 @@ def test_figures_and_pictures():
         ("a=weak/r.json a=good/r.json", "same name"),
         ("weak/r.json --images .", "needs --plots"),
         ("weak/r.json --plots p --images .", "None of the truth's images"),
+        ("weak/r.json --min-score 0.5", "AP takes in every detection"),
         ("weak/r.json --resamples -1", "--resamples"),
     ],
 )
@@ -118,9 +119,9 @@ def test_a_datasets_folder_is_a_truth_and_detects_results_go_by_their_files():
         main(["evaluate", "data", "r.json", "--out", "data/ground truth/001.txt"])
 
 
-def test_the_command_imports_no_torch():
+def test_the_command_imports_no_large_library():
     script = (
         "import sys; from mmrsdet.cli import main; main(['evaluate', 'truth.json', 'good/r.json']);"
-        "assert not {'torch', 'mmengine', 'matplotlib'} & set(sys.modules)"
+        "assert not {'torch', 'mmengine', 'matplotlib', 'scipy.linalg'} & set(sys.modules)"
     )
     assert "100.0" in subprocess.check_output([sys.executable, "-c", script], text=True)

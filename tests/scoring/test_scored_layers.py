@@ -34,12 +34,14 @@ TRUTH = as_one_scene(TRUTH)
 NAMES = np.array(TRUTH.classes, object)
 
 
-def layer(stem, outlines, crs=SCENE_CRS, **fields):
+def layer(stem, outlines, crs=SCENE_CRS, name=None, **fields):
     points = (outlines @ TO_MAP[:, :2].T + TO_MAP[:, 2]).reshape(-1, 2)
     points = np.column_stack(warp.transform(SCENE_CRS, crs, *points.T)).reshape(outlines.shape)
     file, geometry = stem + SUFFIXES.get(crs, ".gpkg"), shapely.to_wkb(shapely.polygons(points))
     names = [name.rstrip("_") for name in fields]
-    write(file, geometry, list(fields.values()), names, geometry_type="Polygon", crs=crs)
+    write(
+        file, geometry, list(fields.values()), names, geometry_type="Polygon", crs=crs, layer=name
+    )
     return file
 
 
@@ -97,6 +99,43 @@ def test_within_leaves_aside_unlabelled_and_training_ground(capsys):
         report(file, marked)
     area = layer("area", np.array([[[-999, -999], [1200, -999], [1200, 9e3], [-999, 9e3]]]))
     assert report(file, marked, "--within", area)["iou/AP50"] == pytest.approx(expected, abs=0.01)
+
+
+def test_the_labelled_area_beside_the_labels_is_the_ground_that_is_scored():
+    truth = TRUTH.select(TRUTH.xywh[:, 0] < 1200)
+    west = np.array([[[-999, -999], [1200, -999], [1200, 9e3], [-999, 9e3]]])
+    files = labels(truth=truth, class_=NAMES[truth.label]), detections()
+    expected = report(*files, "--within", layer("west", west))
+    layer("labels", west, name="labelled_area")
+    assert report(*files) == expected
+
+
+@pytest.mark.filterwarnings("ignore:'crs' was not provided")
+def test_labels_that_a_gis_drew_below_its_axis_meet_detections_in_pixels():
+    for file, boxes, down in (("labels.gpkg", TRUTH, -1), ("found.gpkg", FOUND, 1)):
+        shapes = shapely.to_wkb(shapely.polygons(boxes.shapes.outlines * [1, down]))
+        fields = {"class": NAMES[boxes.label], "score": FOUND.score}
+        names = list(fields)[: 1 + (boxes is FOUND)]
+        write(file, shapes, [fields[name] for name in names], names, geometry_type="Polygon")
+    expected = evaluate(TRUTH, FOUND).metrics["iou/mAP"]
+    assert report("labels.gpkg", "found.gpkg")["iou/mAP"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("least", [0, 0.5])
+def test_detections_that_were_cut_off_for_a_map_get_a_note(least, capsys):
+    found = FOUND.select(FOUND.score >= least)
+    source = np.full(len(found), "a.tif", object)
+    report(labels(class_=NAMES[TRUTH.label]), detections(found=found, source=source))
+    assert ("--min-score 0." in capsys.readouterr().err) == bool(least)
+
+
+def test_a_feature_that_lost_its_polygon_gets_a_note(capsys):
+    file = Path(labels("EPSG:4326", class_=NAMES[TRUTH.label]))
+    content = json.loads(file.read_text())
+    content["features"][2]["geometry"] = None
+    file.write_text(json.dumps(content))
+    report(str(file), detections())
+    assert "are left out; the first is number 3" in capsys.readouterr().err
 
 
 def test_oriented_detections_meet_oriented_labels():

@@ -18,7 +18,7 @@ from mmrsdet.scoring.analysis.costs import COSTS
 from mmrsdet.scoring.analysis.kinds import Kind
 from mmrsdet.scoring.analysis.summary import Analysis
 from mmrsdet.scoring.analysis.tables import ALL_CLASSES, TITLES, threshold_words
-from mmrsdet.scoring.figures import COLOURS, STYLE, SUFFIXES, save_figure
+from mmrsdet.scoring.figures import COLOURS, STYLE, files_of_figures, pages, save_figure
 from mmrsdet.scoring.kernels import Integers
 from mmrsdet.scoring.report import percent
 
@@ -37,9 +37,8 @@ _CURVES: dict[str, dict[str, Any]] = {
 
 def figure_paths(classes: int, folder: Path) -> list[Path]:
     """All that `save_model_figures` may write for so many classes."""
-    pages = range(math.ceil((classes + 1) / _PANELS_A_PAGE))
-    stems = [folder / "confusion", *(_page(folder, page) for page in pages)]
-    return [stem.with_suffix(suffix) for stem in stems for suffix in SUFFIXES]
+    stems = pages(folder / "by_score", range(classes + 1), _PANELS_A_PAGE)
+    return files_of_figures(folder / "confusion", *stems)
 
 
 def save_cost_figure(models: Mapping[str, Analysis], stem: Path) -> list[Path]:
@@ -53,14 +52,9 @@ def save_model_figures(analysis: Analysis, folder: Path) -> list[Path]:
         panels.insert(0, len(analysis.tallies))
     with matplotlib.rc_context(_STYLE):
         written = save_figure(_confusion(analysis), folder / "confusion")
-        for page, start in enumerate(range(0, len(panels), _PANELS_A_PAGE)):
-            figure = _by_score(analysis, panels[start : start + _PANELS_A_PAGE])
-            written += save_figure(figure, _page(folder, page))
+        for stem, some in pages(folder / "by_score", panels, _PANELS_A_PAGE).items():
+            written += save_figure(_by_score(analysis, some), stem)
     return written
-
-
-def _page(folder: Path, page: int) -> Path:
-    return folder / ("by_score" + (f"_{page + 1}" if page else ""))
 
 
 def _shortened(name: str, most: int) -> str:

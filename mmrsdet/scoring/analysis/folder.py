@@ -1,6 +1,5 @@
 """The folder that `--errors` writes."""
 
-import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -8,8 +7,8 @@ from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath, refuse_overwriting, write_atomically
 from mmrsdet.scoring.analysis import figures, pictures, tables
 from mmrsdet.scoring.analysis.summary import Analysis
-from mmrsdet.scoring.figures import SUFFIXES
-from mmrsdet.scoring.pictures import ImageFile
+from mmrsdet.scoring.figures import files_of_figures
+from mmrsdet.scoring.pictures import ImageFile, as_file_name
 
 _TABLES = ("classes", "confusion", "images", "unlabelled", "other_class", "unfound")
 
@@ -20,7 +19,7 @@ def report_paths(
     """All that `save_report` may write for models of these names, and `other_output` may not."""
     if Path(folder).is_file():
         raise InputError(f"{folder} is a file; give a folder for the errors")
-    paths = [Path(folder, f"costs{suffix}") for suffix in (".csv", *SUFFIXES)]
+    paths = [Path(folder, "costs.csv"), *files_of_figures(Path(folder, "costs"))]
     for own in _model_folders(names, folder):
         paths += [own / "errors.json", *(own / f"{name}.csv" for name in _TABLES)]
         paths += [*figures.figure_paths(classes, own), *pictures.picture_paths(own)]
@@ -76,5 +75,4 @@ def describe(models: Mapping[str, Analysis], form: str = "text") -> str:
 def _model_folders(names: Collection[str], folder: StrPath) -> list[Path]:
     if len(names) == 1:
         return [Path(folder)]
-    plain = (re.sub(r"[^\w+-]", "_", name) for name in names)
-    return [Path(folder, f"{number}-{name}") for number, name in enumerate(plain, 1)]
+    return [Path(folder, as_file_name(f"{number}-{name}")) for number, name in enumerate(names, 1)]

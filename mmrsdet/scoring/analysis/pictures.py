@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from mmrsdet.annotations.arrays import Boxes
-from mmrsdet.drawing import BLUE, GREEN, RED, Colour, draw_boxes, draw_outcomes
+from mmrsdet.drawing import BLUE, GREEN, RED, Colour, draw_boxes, draw_outcomes, sheet_of
 from mmrsdet.files import atomic_path
 from mmrsdet.imagery.learning import rendering_for_looking
 from mmrsdet.imagery.rendering import Rendering
 from mmrsdet.imagery.whole import small_copy
 from mmrsdet.scoring.analysis.kinds import Kind
 from mmrsdet.scoring.analysis.summary import Analysis
-from mmrsdet.scoring.pictures import ImageFile
+from mmrsdet.scoring.pictures import ImageFile, outcomes_in
 
 _WORST = 12
 _SHEETS = ("unlabelled", "other_class", "unfound")
@@ -57,19 +57,14 @@ def _whole_image(
     picture = Image.fromarray(small_copy(file.path, _LONGEST_SIDE, rendering, file.region))
     if (growth := _SHORTEST_SIDE // max(picture.size)) > 1:
         picture = picture.resize((picture.width * growth, picture.height * growth))
-    scale, here = np.divide(picture.size, file.size), detections.image == image
-    boxes = (
-        detections.select(here & outcomes.true),
-        detections.select(here & outcomes.false),
-        truth.select((truth.image == image) & outcomes.missed),
-    )
-    true, false, missed = (each.shapes.scaled(*scale) for each in boxes)
+    scale = np.divide(picture.size, file.size)
+    true, false, missed = outcomes_in(image, truth, detections, outcomes, scale)
     picture = draw_outcomes(picture, true, false, missed)
     if len(false) <= _MOST_CAPTIONS:
-        kinds = analysis.errors.kind[here & outcomes.false]
         captions = [
-            f"{truth.classes[label]} {score:.2f}: {Kind(kind).word}"
-            for label, score, kind in zip(boxes[1].label, boxes[1].score, kinds, strict=True)
+            f"{truth.classes[detections.label[row]]} {detections.score[row]:.2f}: "
+            + Kind(analysis.errors.kind[row]).word
+            for row in np.flatnonzero(outcomes.false & (detections.image == image))
         ]
         picture = draw_boxes(picture, false, RED, captions)
     key = [
@@ -141,10 +136,4 @@ def _close_up(
 
 def _sheet(close_ups: Iterator[Image.Image]) -> Image.Image | None:
     cells = list(islice(close_ups, _CLOSE_UPS))
-    if not cells:
-        return None
-    height, rows = cells[0].height, -(-len(cells) // _COLUMNS)
-    sheet = Image.new("RGB", (min(len(cells), _COLUMNS) * _CELL, rows * height))
-    for place, cell in enumerate(cells):
-        sheet.paste(cell, (place % _COLUMNS * _CELL, place // _COLUMNS * height))
-    return sheet
+    return sheet_of(cells, _COLUMNS, cells[0].size) if cells else None

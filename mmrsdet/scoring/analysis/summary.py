@@ -29,18 +29,26 @@ _ANY_THRESHOLD = 0.5
 
 @dataclass(frozen=True)
 class Analysis:
-    """The costs take in every detection; the rest, those from their class's threshold up."""
+    """Why one model errs: what each kind of error costs, its thresholds and its confusions.
 
+    The costs take in every detection; the rest, those from their class's threshold up.
+    """
+
+    #: The labels.
     truth: Truth
+    #: The model's boxes.
     detections: Detections
     errors: Errors
+    #: Each class's AP50.
     class_ap50: Floats
+    #: As `costs`, with a value for each class.
     class_costs: dict[str, Floats]
     tallies: list[Tally]
     # All classes as one.
     tally: Tally
+    #: The least score that counts, for each class.
     thresholds: Floats
-    # The one threshold for all classes, if the caller set it.
+    #: The one threshold for all classes, if the caller set it.
     min_score: float | None
     outcomes: Outcomes
     # As in `taken_for_others`.
@@ -48,6 +56,7 @@ class Analysis:
 
     @property
     def ap50(self) -> float:
+        """The mean AP50 over the classes, as a fraction."""
         return float(mean_over_classes(self.class_ap50))
 
     @property
@@ -64,12 +73,14 @@ class Analysis:
 
     @cached_property
     def offset(self) -> Offset | None:
+        """The move (`x`, `y`) and `scale` that would fit the hits better; None if none would."""
         drawn, true = comparable_shapes(self.detections, self.truth)
         hits = np.flatnonzero(self.outcomes.true)
         return measure_offset(drawn[hits], true[self.outcomes.found[hits]])
 
     @cached_property
     def confusion(self) -> Integers:
+        """Counts as `[labelled class, detected class]`. The last of each is the background."""
         return confusion_matrix(self.truth, self.detections, self.outcomes, self.confused)
 
     @cached_property
@@ -145,7 +156,11 @@ def analyse(
     min_score: float | None = None,
     max_dets: int | None = None,
 ) -> Analysis:
-    """Errors at IoU 0.5. Without `min_score`, each class takes the threshold with its best F1."""
+    """Sort a model's errors at IoU 0.5 into kinds, and measure what each kind costs.
+
+    Without `min_score`, each class takes the threshold with its best F1. `max_dets` is as for
+    `evaluate`.
+    """
     classes = match(truth, detections, max_dets, False, lambda matches: matches)
     outcomes = outcomes_of(classes, len(detections), len(truth))
     errors = find_errors(truth, detections, outcomes)
