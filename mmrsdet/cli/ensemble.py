@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from mmrsdet.cli.numba_start import start_numba
+from mmrsdet.cli.process import without_collection
 from mmrsdet.errors import InputError
 from mmrsdet.files import refuse_overwriting
 
@@ -15,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     summary = "learn how to fuse the models from their results on validation images"
     fit = actions.add_parser("fit", help=summary, description=summary)
     fit.add_argument(
-        "--truth", type=Path, required=True, help="COCO labels of the images to fit on"
+        "--truth", type=Path, required=True, help="COCO or DOTA labels of the images to fit on"
     )
     fit.add_argument(
         "--method",
@@ -32,7 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         (fit, "the ensemble file"),
         (apply, "the fused results; a .zip gets Task1 files"),
     ):
-        _add_pairs(action, "--results", "FILE", Path, "each model's COCO results", required=True)
+        _add_pairs(
+            action,
+            "--results",
+            "FILE",
+            Path,
+            "each model's COCO results or Task1 files",
+            required=True,
+        )
         _add_pairs(
             action,
             "--categories",
@@ -64,6 +73,8 @@ def run(arguments: argparse.Namespace) -> None:
         for name in ("iou_threshold", "lone_threshold")
         if getattr(arguments, name) is not None
     }
+    with without_collection():
+        start_numba()
     (_fit if arguments.action == "fit" else _apply)(arguments, results, categories, thresholds)
 
 
@@ -109,10 +120,11 @@ def _apply(
         ensemble = Ensemble.load(arguments.ensemble)
     fused, catalogue = fuse_results(ensemble, results, categories)
     write_results(arguments.out, fused, catalogue)
-    print(f"Wrote {len(fused)} detections on {len(catalogue.image_ids)} images to {arguments.out}.")
+    print(f"Wrote {len(fused):,} boxes on {len(catalogue.image_ids):,} images to {arguments.out}.")
     if fused.fitted_on:
         print(
-            f"{len(fused.fitted_on)} of the images have ids that the fit used, and are marked so."
+            f"{len(fused.fitted_on)} of the images seem to be among those of the fit or of a "
+            "model's training, and are marked so."
         )
 
 

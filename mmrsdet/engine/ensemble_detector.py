@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from mmrsdet.engine.array_pipeline import array_pipeline
 from mmrsdet.engine.config import config_files, force_fp32, read_config, work_dir_of
 from mmrsdet.engine.loading import trained_detector
+from mmrsdet.engine.model_files import config_of, find_checkpoint
 from mmrsdet.errors import InputError
 from mmrsdet.geometry import to_rows
 from mmrsdet.imagery.rendering import kinds_as_meta, kinds_in, shared_kinds
@@ -30,8 +31,9 @@ class EnsembleDetector(BaseDetector):
     Its own pipeline only loads and packs the image, and it takes no checkpoint.
 
     Args:
-        members: By name, `dict(config=..., checkpoint=...)`. The default checkpoint is the last
-            one that `mmrsdet train CONFIG` writes.
+        members: By name, `dict(config=..., checkpoint=...)`, of which either may be left out. The
+            default config is the checkpoint's own, and the default checkpoint is the last one that
+            `mmrsdet train CONFIG` writes.
         fusion: The config of a `WeightedBoxEnsemble`.
         precision: "fp32" keeps all members out of bfloat16.
     """
@@ -98,12 +100,15 @@ class EnsembleDetector(BaseDetector):
     _forward = extract_feat = loss
 
 
-def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None) -> Any:
-    config = read_config(config)
-    if precision == "fp32":
-        force_fp32(config)
-    checkpoint = checkpoint or final_checkpoint(config)
+def _load_member(name: str, precision: str, config: Any = None, checkpoint: Any = None) -> Any:
     try:
+        if config is None and checkpoint is None:
+            raise InputError("give its config, its checkpoint or both")
+        config = config and read_config(config)
+        checkpoint = find_checkpoint(checkpoint or final_checkpoint(config))
+        config = config or config_of(checkpoint)
+        if precision == "fp32":
+            force_fp32(config)
         member = trained_detector(config, checkpoint)
     except InputError as error:
         raise InputError(f"ensemble member {name!r}: {error}") from error
@@ -112,7 +117,7 @@ def _load_member(name: str, precision: str, config: Any, checkpoint: Any = None)
             f"ensemble member {name!r}: {checkpoint} does not name its classes, so they cannot be "
             "matched. Use a checkpoint as training wrote it, with its meta."
         )
-    member.files = {str(checkpoint), *config_files(config)}
+    member.files = {checkpoint, *config_files(config)}
     return member
 
 

@@ -18,10 +18,9 @@ from mmrsdet.ensemble.examples import Examples, TooLittleData
 from mmrsdet.ensemble.offsets import fit_offsets, without_offsets
 from mmrsdet.ensemble.weighted_mean import check_weights
 from mmrsdet.errors import InputError
+from mmrsdet.geometry.shapes import Floats
 from mmrsdet.jit import kernel
 from mmrsdet.scoring.offsets import Offset
-
-Floats = NDArray[np.float64]
 
 MIN_EXAMPLES = 20
 MAX_SCORE_POWER = 4.0

@@ -39,14 +39,19 @@ class Row:
 
 @dataclass(frozen=True)
 class Fit:
-    """`ensemble` is the chosen one of `candidates`, which were fitted on all the images."""
+    """The outcome of `fit_ensemble`: the ensemble, and the comparison that it was chosen by."""
 
+    #: The chosen method, `paper` or `calibrated`.
     method: str
+    #: By method, the ensemble fitted on all the images.
     candidates: dict[str, Ensemble]
+    #: The `title`, `weights` and `metrics` of each model, each weighting set by hand and each fit.
+    #: The fits are scored on held-out folds.
     rows: list[Row]
 
     @property
     def ensemble(self) -> Ensemble:
+        """The chosen one of the candidates."""
         return self.candidates[self.method]
 
 
@@ -57,7 +62,15 @@ def fit_ensemble(
     iou_threshold: float = IOU_THRESHOLD,
     lone_threshold: float = LONE_THRESHOLD,
 ) -> Fit:
-    """Fit on the images of `truth`. `auto` takes the method with the higher cross-validated mAP."""
+    """Learn how to fuse two or more models, as `mmrsdet ensemble fit` does.
+
+    Args:
+        truth: The labels of validation images, on which no model was trained.
+        detections: Each model's boxes on those images, as `read_members` gives them.
+        method: `paper`, `calibrated`, or `auto` for the one with the higher cross-validated mAP.
+        iou_threshold: Boxes cluster above this IoU.
+        lone_threshold: The paper's rule keeps an unconfirmed box above this score.
+    """
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
     refuse_mixed_kinds(detections)
@@ -70,9 +83,10 @@ def fit_ensemble(
                 f"{seen[0]!r}), so the fit would trust it too far. Fit on images that no model "
                 "has seen."
             )
-    rows = unfitted_rows(truth, detections, iou_threshold, lone_threshold)
-    fold_of_image = _folds(truth)
+    rules = _hand_set_rules(list(detections), lone_threshold)
     clusters = find_clusters(detections, iou_threshold)
+    rows = _unfitted_rows(truth, detections, clusters, rules)
+    fold_of_cluster = _folds(truth)[clusters.image]
     examples = make_examples(clusters, truth)
     categories = list(map(Category, truth.category_ids, truth.classes))
     pictures = (truth.pictures.get(id_, "") for id_ in truth.image_ids)
@@ -85,7 +99,7 @@ def fit_ensemble(
     candidates, held_out_map, failures = {}, {}, {}
     for name, fit in fits.items():
         try:
-            fused = _out_of_fold(fit, clusters, examples, fold_of_image)
+            fused = _out_of_fold(fit, examples, fold_of_cluster)
         except TooLittleData as failure:
             failures[name] = failure
             rows.append(Row(f"{name} fit", {}, {}))
@@ -110,11 +124,20 @@ def unfitted_rows(
     lone_threshold: float = LONE_THRESHOLD,
 ) -> list[Row]:
     """Each model alone, and the paper's rule with each hand-set weighting."""
-    rules = {
-        title: PaperRule(weights, lone_threshold)
-        for title, weights in hand_set_weights(list(detections)).items()
-    }
-    clusters = find_clusters(detections, iou_threshold)
+    rules = _hand_set_rules(list(detections), lone_threshold)
+    return _unfitted_rows(truth, detections, find_clusters(detections, iou_threshold), rules)
+
+
+def _hand_set_rules(names: list[str], lone_threshold: float) -> dict[str, PaperRule]:
+    return {title: PaperRule(k, lone_threshold) for title, k in hand_set_weights(names).items()}
+
+
+def _unfitted_rows(
+    truth: Truth,
+    detections: Mapping[str, Detections],
+    clusters: Clusters,
+    rules: Mapping[str, PaperRule],
+) -> list[Row]:
     alone = [
         Row(name, {}, evaluate(truth, boxes, giou=False, name=f"model {name!r}").metrics)
         for name, boxes in detections.items()
@@ -141,16 +164,8 @@ def _folds(truth: Truth) -> NDArray[np.intp]:
 
 
 def _out_of_fold(
-    fit: Callable[[Examples], Rule],
-    clusters: Clusters,
-    examples: Examples,
-    fold_of_image: NDArray[np.intp],
+    fit: Callable[[Examples], Rule], examples: Examples, fold_of_cluster: NDArray[np.intp]
 ) -> Detections:
     """Fuse each fold with a rule fitted on the others."""
-    parts = [
-        fit(examples[fold_of_image[examples.clusters.image] != fold]).fuse(
-            clusters[fold_of_image[clusters.image] == fold]
-        )
-        for fold in range(FOLDS)
-    ]
-    return Detections.join(parts)
+    folds = (fold_of_cluster == fold for fold in range(FOLDS))
+    return Detections.join([fit(examples[~own]).fuse(examples.clusters[own]) for own in folds])

@@ -1,13 +1,13 @@
 """An ensemble, fitted or set by hand, and its file."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
 import msgspec
 
-from mmrsdet.annotations.arrays import Detections, Id, refuse_mixed_kinds
+from mmrsdet.annotations.arrays import Detections, Id, Truth, refuse_mixed_kinds
 from mmrsdet.ensemble.calibrated import CalibratedRule
 from mmrsdet.ensemble.clusters import IOU_THRESHOLD, check_iou_threshold, find_clusters
 from mmrsdet.ensemble.weighted_mean import LONE_THRESHOLD, PaperRule
@@ -39,7 +39,10 @@ class _Header(msgspec.Struct):
 
 
 class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A rule, with the classes and images of its fit. A rule set by hand has neither."""
+    """A rule for fusing several models' boxes, with the classes and images of its fit.
+
+    It comes from `fit_ensemble`, from a file, or from weights set by hand.
+    """
 
     format_version: int = FORMAT_VERSION
     rule: Rule
@@ -63,6 +66,7 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     @classmethod
     def load(cls, path: StrPath) -> "Ensemble":
+        """Read a file that `save` or `mmrsdet ensemble fit` wrote, in this release or before."""
         text = read_limited(path, MAX_MIB)
         try:
             content = json.loads(text, parse_constant=str)
@@ -79,6 +83,7 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         )
 
     def save(self, path: StrPath) -> None:
+        """Write the ensemble as JSON."""
         write_atomically(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
     def check_models(self, names: Iterable[str]) -> None:
@@ -101,14 +106,17 @@ class Ensemble(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         fused = self.rule.fuse(clusters)
         return replace(fused, fitted_on=marks.fitted_on, fit_pictures=marks.fit_pictures)
 
-    def marked(self, fused: Detections, image_ids: Sequence[Id]) -> Detections:
+    def marked(self, fused: Detections, images: Truth) -> Detections:
         """With the marks by which scoring knows the images of the fit."""
-        # Task1 files know an image by its file's name alone.
-        files: dict[Id, str] = {
-            PureWindowsPath(i.file_name).stem: i.file_name for i in self.fit_images
-        }
-        files |= {image.id: image.file_name for image in self.fit_images}
-        fitted_on = {at: files[id_] for at, id_ in enumerate(image_ids) if id_ in files}
+        files = [image.file_name for image in self.fit_images if image.file_name]
+        by_name = {PureWindowsPath(file).stem: file for file in files}
+        # The ids of Task1 files are names.
+        by_id = by_name | {str(image.id): image.file_name for image in self.fit_images}
+        marks = (
+            by_name.get(PureWindowsPath(file).stem) if file and by_name else by_id.get(str(id_))
+            for id_, file in zip(images.image_ids, images.image_files, strict=True)
+        )
+        fitted_on = {at: mark for at, mark in enumerate(marks) if mark is not None}
         pictures = (*fused.fit_pictures, *(i.picture for i in self.fit_images if i.picture))
         return replace(
             fused,

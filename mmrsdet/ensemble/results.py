@@ -21,6 +21,7 @@ from mmrsdet.annotations.matching_classes import UNKNOWN, dummy_label, find_labe
 from mmrsdet.annotations.names import plain
 from mmrsdet.ensemble.classes import match_classes
 from mmrsdet.ensemble.fusion import Ensemble
+from mmrsdet.ensemble.images import with_shared_ids
 from mmrsdet.errors import InputError
 
 Results = Mapping[str, ResultsSource]
@@ -30,7 +31,14 @@ Categories = Mapping[str, TruthSource]
 def read_members(
     truth: Truth, results: Results, categories: Categories | None = None
 ) -> dict[str, Detections]:
-    """Each model's detections on the images of `truth`; those on other images are left aside."""
+    """Read each model's results, as `fit_ensemble` takes them.
+
+    Args:
+        truth: The images and classes. Results on other images are left aside.
+        results: By the model's name, its COCO results or Task1 files.
+        categories: For a model that numbers its classes differently and does not name them: COCO
+            truth in its numbering.
+    """
     numberings = _read_numberings(categories, results)
     return {
         model: _read_member(model, read_result_columns(source), numberings.get(model), truth)
@@ -41,18 +49,28 @@ def read_members(
 def fuse_results(
     ensemble: Ensemble, results: Results, categories: Categories | None = None
 ) -> tuple[Detections, Truth]:
-    """The fused detections and the ids that they refer to: the arguments of `write_results`."""
+    """Fuse the models' results, as `mmrsdet ensemble apply` does.
+
+    `results` and `categories` are as for `read_members`. This returns the fused detections, and a
+    `Truth` with no boxes that holds their ids: the last two arguments of `write_results`.
+    """
     ensemble.check_models(results)
     numberings = _read_numberings(categories, results)
-    files = {model: read_result_columns(source) for model, source in results.items()}
+    files, sources = with_shared_ids(
+        {model: read_result_columns(source) for model, source in results.items()}
+    )
     image_ids = sorted({i for file in files.values() for i in file.images.distinct}, key=id_order)
     names = _output_classes(ensemble, files, numberings)
-    output = catalogue(image_ids, list(names), list(names.values()))
+    output = replace(
+        catalogue(image_ids, list(names), list(names.values())),
+        image_files=[sources.get(id_, "") for id_ in image_ids],
+    )
     members = {
         model: _read_member(model, file, numberings.get(model), output)
         for model, file in files.items()
     }
-    return ensemble.marked(ensemble.fuse(members), image_ids), output
+    fused = ensemble.marked(ensemble.fuse(members), output)
+    return replace(fused, sources={n: f for n, f in enumerate(output.image_files) if f}), output
 
 
 def _read_numberings(categories: Categories | None, results: Results) -> dict[str, Truth]:

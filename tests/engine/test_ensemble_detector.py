@@ -103,6 +103,13 @@ def test_it_has_seen_whatever_a_member_trained_on(folder):
     assert ensemble.training_images.label_digests == {"seen by retinanet", "seen by ssd"}
 
 
+def test_a_member_may_be_a_runs_folder_with_no_config(trained):
+    members = {"a": {"checkpoint": str(trained.parent)}, "b": {"checkpoint": str(trained)}}
+    fusion = {"type": "WeightedBoxEnsemble", "weights": {"a": 1, "b": 1}}
+    model = MODELS.build({"type": "EnsembleDetector", "members": members, "fusion": fusion})
+    assert model.member_files == {str(trained)}
+
+
 def test_a_member_without_weights_is_named(folder):
     config = read_config(folder / "ensemble.py", {"model.members.ssd.checkpoint": "absent.pth"})
     with pytest.raises(InputError, match="member 'ssd': there is no checkpoint at absent"):

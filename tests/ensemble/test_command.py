@@ -156,6 +156,35 @@ def test_a_member_in_another_convention_or_on_its_training_images_is_named():
         fit()
 
 
+def rewrite(file, change):
+    Path(file).write_text(json.dumps([entry | change(entry["image_id"]) for entry in read(file)]))
+
+
+def test_ids_written_as_text_name_the_same_images():
+    ensemble(f"apply {WEIGHTS} {TEST} --out fused.json")
+    rewrite("timid_test.json", lambda id_: {"image_id": str(id_)})
+    ensemble(f"apply {WEIGHTS} {TEST} --out again.json")
+    assert read("again.json") == read("fused.json")
+
+
+def test_results_with_made_up_ids_go_by_their_files():
+    fit()
+    ensemble(f"apply ensemble.json {TEST} --out fused.json")
+    for split in ("val", "test"):
+        files = {image["id"]: image["file_name"] for image in read(f"{split}.json")["images"]}
+        for shift, name in enumerate(("good", "timid", "sloppy"), 500):
+            rewrite(
+                f"{name}_{split}.json",
+                lambda id_, s=shift, f=files: {"image_id": id_ + s, "source": f"in/{f[id_]}"},
+            )
+    ensemble(f"apply ensemble.json {TEST} --out again.json")
+    expected, found = (evaluate("test.json", f"{n}.json").metrics for n in ("fused", "again"))
+    assert found["iou/mAP"] == expected["iou/mAP"]
+    ensemble(f"apply ensemble.json {VAL} --out seen.json")
+    with pytest.raises(InputError, match="30 of these images"):
+        evaluate("val.json", "seen.json")
+
+
 def test_empty_results_are_fine():
     Path("none.json").write_text("[]")
     ensemble("apply --weights a=1 b=1 --results a=none.json b=none.json --out fused.json")
@@ -175,6 +204,7 @@ def test_empty_results_are_fine():
         (f"apply {WEIGHTS} other=1 {TEST}", "'other' is missing"),
         (f"apply {WEIGHTS} {TEST} good=good_val.json", "'good' is given twice"),
         (f"apply {WEIGHTS} {TEST.replace('good_test', 'absent')}", "absent.json"),
+        (f"apply {WEIGHTS} {TEST.replace('timid_test', 'timid_val')}", "'timid' shares none"),
         (f"fit --truth val.json {TEST}", "the truth does not list"),
         ("fit --truth val.json --results good=good_val.json", "two or more models"),
     ],
