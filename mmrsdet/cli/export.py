@@ -28,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--config", help="default: the model's own")
     add_config_options(parser)
+    add(
+        "--no-places",
+        action="store_true",
+        help="leave out where on the globe the training pictures lie",
+    )
     add("--overwrite", action="store_true", help="replace outputs that exist")
 
     add = parser.add_argument_group("a folder's model card").add_argument
@@ -50,6 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mmrsdet.engine.config import config_files, read_config, set_data_root
     from mmrsdet.engine.loading import trained_detector
     from mmrsdet.engine.model_files import config_of, find_checkpoint
+    from mmrsdet.exporting.description import without_places
     from mmrsdet.settings.box_kind import fit_box_kind
 
     checkpoint = find_checkpoint(arguments.model)
@@ -62,10 +68,18 @@ def run(arguments: argparse.Namespace) -> None:
     fit_box_kind(config)
     refuse_overwriting(outputs, [checkpoint, *config_files(config)])
     detector = trained_detector(config, checkpoint)
+    unplaced = without_places(detector.training_images)
+    if arguments.no_places:
+        detector.training_images = unplaced
     if is_onnx(arguments.out):
         _write_onnx(arguments, detector)
     else:
         _write_folder(arguments, detector, config, checkpoint)
+    if detector.training_images.pictures != unplaced.pictures:
+        print(
+            "It records where on the globe its training pictures lie, so that nobody scores it "
+            "there. If that is secret, export it again with --no-places"
+        )
 
 
 def _onnx_outputs(arguments: argparse.Namespace) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import yaml
@@ -9,6 +10,7 @@ import yaml
 import mmrsdet
 from mmrsdet.exporting.terms import KNOWN, Terms
 from mmrsdet.imagery.rendering import kinds_in
+from mmrsdet.scenes.detector import DEFAULT_MIN_SCORE
 from mmrsdet.settings.box_kind import is_oriented
 from mmrsdet.settings.tree import datasets_of, type_name
 from mmrsdet.tables import Table, as_markdown_text
@@ -114,8 +116,10 @@ def _scores(measured: Measured | None, meta: Mapping[str, Any]) -> str:
     metrics = measured.metrics if measured else {}
     thresholds = meta.get("score_thresholds")
     rows = [
-        [name, *figures(f"/{name}"), f"{thresholds[label]:.2f}" if thresholds else "0.30"]
-        for label, name in enumerate(meta["classes"])
+        [name, *figures(f"/{name}"), f"{least:.2f}"]
+        for name, least in zip(
+            meta["classes"], thresholds or repeat(DEFAULT_MIN_SCORE), strict=False
+        )
     ]
     notes = [
         f"COCO's AP by IoU, in percent and with no limit on detections. It was measured in float32 "

@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 
 from mmrsdet.errors import InputError
+from mmrsdet.imagery.identity import Seen
+from mmrsdet.imagery.identity.picture import Picture
 from mmrsdet.runtime.record import (
     FORMAT_VERSION,
     UNKNOWN_ROOT,
@@ -49,6 +51,13 @@ def training_images(detector: Any) -> TrainingImages:
     return TrainingImages(
         sorted(seen.pictures), sorted(seen.label_digests), format_version=FORMAT_VERSION
     )
+
+
+def without_places(seen: Seen) -> Seen:
+    """The pictures are then known again by their looks, but not by their ground."""
+    pictures = map(Picture.from_text, seen.pictures)
+    unplaced = (msgspec.structs.replace(picture, footprint=None) for picture in pictures)
+    return Seen(map(Picture.as_text, unplaced), seen.label_digests)
 
 
 def _hide_roots(datasets: list[dict]) -> None:

@@ -76,6 +76,8 @@ Record = TypeVar("Record", bound=Versioned)
 def decode(text: str | bytes, kind: type[Record], source: StrPath) -> Record:
     refuse_larger(f"the description in {source}", len(text), MOST_MIB, "is it the right file?")
     try:
+        # Editors on Windows add a byte-order mark.
+        text = text.decode("utf-8-sig") if isinstance(text, bytes) else text
         if msgspec.json.decode(text, type=Versioned).format_version > FORMAT_VERSION:
             raise InputError(f"{source} was written by a newer mmrsdet; upgrade to read it")
         return msgspec.json.decode(text, type=kind)

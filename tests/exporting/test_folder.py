@@ -12,10 +12,13 @@ from mmrsdet.engine.model_files import config_of, find_checkpoint, is_model_to_t
 from mmrsdet.errors import InputError
 from mmrsdet.exporting.card import Measured, model_card
 from mmrsdet.exporting.description import describe
+from mmrsdet.imagery.identity.picture import Picture
+from mmrsdet.runtime.folder import meta_of
 from mmrsdet.runtime.hub import local_file
 from mmrsdet.synthetic import write_scenes
 from tests.runs import saved
 
+QUICKLY = "--no-scores", "--overwrite"
 TERMS = "Drawn <script>by</script> us\n# free"
 
 
@@ -140,6 +143,25 @@ def test_a_changed_description_runs_nothing(folder, change, message, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(record))
     with pytest.raises(InputError, match=message):
         config_of(find_checkpoint(tmp_path))
+
+
+def test_the_places_of_training_are_mentioned_and_can_be_left_out(trained, tmp_path, capsys):
+    placed = Picture(b"pixels", footprint=(4, 51, 5, 51, 5, 52, 4, 52))
+    checkpoint = saved(trained)
+    checkpoint["meta"]["training_pictures"] = [placed.as_text()]
+    torch.save(checkpoint, tmp_path / "a.pth")
+    for options, expected in ([], placed), (["--no-places"], Picture(b"pixels")):
+        run("export", tmp_path / "a.pth", "--out", tmp_path / "a", *QUICKLY, *options)
+        [text] = meta_of(tmp_path / "a/model.safetensors")["training_pictures"]
+        assert Picture.from_text(text) == expected
+        assert ("--no-places" in capsys.readouterr().out) == (not options)
+
+
+def test_a_description_may_have_been_saved_on_windows(folder, tmp_path):
+    shutil.copy(folder / "model.safetensors", tmp_path)
+    text = (folder / "config.json").read_text()
+    (tmp_path / "config.json").write_text(text, "utf-8-sig", newline="\r\n")
+    assert meta_of(tmp_path / "model.safetensors") == meta_of(folder / "model.safetensors")
 
 
 def test_nothing_is_replaced_by_accident(folder, trained, scenes):
