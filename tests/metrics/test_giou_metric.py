@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -170,7 +171,7 @@ def test_our_datasets_give_their_truth(real_data, tmp_path):
 
 def run_rank(rank, case):
     rendezvous = f"file://{case[0].parent}/rendezvous"
-    torch.distributed.init_process_group("gloo", rendezvous, rank=rank, world_size=2)
+    torch.distributed.init_process_group("gloo", rendezvous, timedelta(minutes=3), 2, rank)
     file, results = case
     evaluator = dict(type="GIoUMetric", collect_dir=str(file.parent / "parts"))
     runner = replay_runner(
@@ -181,7 +182,14 @@ def run_rank(rank, case):
 
 
 def test_two_ranks_on_five_images_equal_one_process(case):
-    torch.multiprocessing.spawn(run_rank, (case,), nprocs=2)
+    # This process is rank 1, which saves importing torch once more.
+    first = torch.multiprocessing.spawn(run_rank, (case,), join=False)
+    try:
+        run_rank(1, case)
+    finally:
+        if torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
+    assert first.join()
 
 
 def score_sample(label=0, options=None, **extra):
