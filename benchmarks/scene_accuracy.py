@@ -21,6 +21,7 @@ from scene_mosaics import Mosaic, mosaics, write_scene
 from mmrsdet.annotations.arrays import Detections
 from mmrsdet.annotations.coco import read_truth
 from mmrsdet.engine.inference import load_detector
+from mmrsdet.engine.model_files import config_of, find_checkpoint
 from mmrsdet.engine.scene_detector import tile_detector
 from mmrsdet.scenes.detector import Found, TileDetector
 from mmrsdet.scenes.options import SceneOptions
@@ -153,10 +154,12 @@ def main() -> None:
     parser = scene_mosaics.parser(__doc__)
     parser.add_argument("--images", type=int, help="use only this many")
     arguments = parser.parse_args()
-    model = load_detector(arguments.config, arguments.checkpoint)
+    model = load_detector(config_of(checkpoint := find_checkpoint(arguments.model)), checkpoint)
     [resize] = [
         step for step in sections(model.cfg.test_dataloader) if step.get("type") == "Resize"
     ]
+    if "scale" not in resize:
+        parser.error("give a model that resizes images to a size, as the shipped NWPU configs do")
     detector = tile_detector(model)
     detector = replace(detector, detect=remembering(detector.detect), scale=1.0)
     scenes = mosaics(arguments.data_root, arguments.split, resize.scale, arguments.images)

@@ -39,7 +39,7 @@ def main() -> None:
             with rasterio.Env(GDAL_CACHEMAX=32 << 20):
                 write_scene(scene, eleven_bits, (side, side), photometric="RGB")
             command = [sys.executable, "-m", "mmrsdet", "detect", scene]
-            command += ["--config", arguments.config, "--checkpoint", arguments.checkpoint]
+            command += ["--checkpoint", arguments.model]
             command += ["--out", Path(folder, "out.gpkg"), "--preview", Path(folder, "out.jpg")]
             start = time.perf_counter()
             peak = peak_bytes(command)

@@ -23,8 +23,7 @@ class Mosaic:
 
 def parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("config")
-    parser.add_argument("checkpoint")
+    parser.add_argument("model", help="a checkpoint of a model for NWPU, or its run's folder")
     parser.add_argument("--data-root", default="data/nwpu")
     parser.add_argument("--split", default="test")
     return parser

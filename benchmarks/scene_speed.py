@@ -2,10 +2,10 @@
 
 Run it where mmcv is compiled, so that both sides use one torch. Each side runs in a process of its
 own and is timed from the file's name to its boxes, after loading the model and warming it up on a
-small scene. Our time includes writing a GeoJSON layer; SAHI writes nothing.
+small scene. Our time includes the reduced copies, the second looks and writing a GeoJSON layer.
+SAHI looks at its grid of tiles alone, and writes nothing.
 
-SAHI runs in float32, so the rows in which we do too come first. Where the CPU has bfloat16, rows
-for our default follow.
+Both run in float32. Where the CPU has bfloat16, a last column gives our default.
 """
 
 import multiprocessing
@@ -13,10 +13,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import scene_mosaics
 from scene_mosaics import mosaics, write_scene
+
+from mmrsdet.tables import Table
 
 MIN_SCORE = 0.3
 
@@ -31,19 +34,27 @@ def timed(run: Callable[[Path], int], scenes: list[Path]) -> list[tuple[float, i
     return results[1:]
 
 
-def time_mmrsdet(config: str, checkpoint: str, fp32: bool, scenes: list[Path]) -> tuple:
-    from mmrsdet.engine.config import force_fp32, read_config
+def time_mmrsdet(model_name: str, fp32: bool, scenes: list[Path]) -> tuple:
+    """The times; what SAHI needs to do the same; and whether the CPU has bfloat16."""
+    import torch
+
+    from mmrsdet.engine.config import force_fp32
     from mmrsdet.engine.inference import load_detector
+    from mmrsdet.engine.model_files import config_of, find_checkpoint
     from mmrsdet.engine.scene_detector import tile_detector
+    from mmrsdet.models.fast.precision import has_bfloat16
     from mmrsdet.scenes.batch import Batch
     from mmrsdet.scenes.options import SceneOptions
     from mmrsdet.scenes.scene import tiling_for
 
-    settings = read_config(config)
+    config = config_of(checkpoint := find_checkpoint(model_name))
+    # Stock MMDetection takes one view.
+    config.model.test_cfg.pop("views", None)
     if fp32:
-        force_fp32(settings)
-    model = load_detector(settings, checkpoint, "cpu")
-    detector = tile_detector(model)
+        force_fp32(config)
+    model = load_detector(config, checkpoint, "cpu")
+    # SAHI does not resample a scene to the model's ground resolution, so neither do we.
+    detector = replace(tile_detector(model), gsd=None)
 
     def run(scene: Path) -> int:
         batch = Batch(scene, scene.with_suffix(".geojson"), min_score=MIN_SCORE, overwrite=True)
@@ -55,17 +66,19 @@ def time_mmrsdet(config: str, checkpoint: str, fp32: bool, scenes: list[Path]) -
     slicing = dict(
         slice_width=round(width / detector.scale),
         slice_height=round(height / detector.scale),
-        overlap_width_ratio=tiling.overlap / width,
-        overlap_height_ratio=tiling.overlap / height,
+        # SAHI rounds down.
+        overlap_width_ratio=(tiling.overlap + 0.5) / width,
+        overlap_height_ratio=(tiling.overlap + 0.5) / height,
     )
     write_stock_config(model.cfg, scenes[0].with_name("stock.py"))
-    return timed(run, scenes), slicing
+    return timed(run, scenes), (checkpoint, slicing), has_bfloat16(torch.device("cpu"))
 
 
 def write_stock_config(config: object, path: Path) -> None:
-    """A config that needs nothing of mmrsdet's. Losses and datasets play no part in inference."""
+    """In MMDetection's own types. Losses and datasets play no part in inference."""
     from mmengine.config import Config
 
+    from mmrsdet.engine.array_pipeline import array_pipeline
     from mmrsdet.engine.stock import stock_config
     from mmrsdet.settings.tree import sections
 
@@ -73,12 +86,14 @@ def write_stock_config(config: object, path: Path) -> None:
     for section in sections(stock.model):
         if section.get("type") == "IGIoULoss":
             section["type"] = "GIoULoss"
-    dataset = dict(type="CocoDataset", pipeline=stock.test_dataloader.dataset.pipeline)
-    loaders = {name: dict(dataset=dataset) for name in ("train_dataloader", "test_dataloader")}
-    visualizer = dict(type="DetLocalVisualizer", name="visualizer")
-    Config(dict(model=stock.model, default_scope="mmdet", visualizer=visualizer, **loaders)).dump(
-        path
-    )
+    pipeline = [dict(type="LoadImageFromFile"), *array_pipeline(stock)[1:]]
+    loader = dict(dataset=dict(type="CocoDataset", pipeline=pipeline))
+    settings = dict(model=stock.model, train_dataloader=loader, test_dataloader=loader)
+    settings |= dict(default_scope="mmdet", visualizer=dict(type="DetLocalVisualizer", name="v"))
+    if stock.model.backbone.type == "TimmBackbone":
+        # MMDetection has none. It is timm's network as it is, with none of the fast path.
+        settings["custom_imports"] = dict(imports=["mmrsdet.models.timm_backbone"])
+    Config(settings).dump(path)
 
 
 def time_sahi(checkpoint: str, slicing: dict, scenes: list[Path]) -> list[tuple[float, int]]:
@@ -94,18 +109,12 @@ def time_sahi(checkpoint: str, slicing: dict, scenes: list[Path]) -> list[tuple[
     )
 
     def run(scene: Path) -> int:
-        result = get_sliced_prediction(str(scene), model, verbose=0, **slicing)
+        result = get_sliced_prediction(
+            str(scene), model, perform_standard_pred=False, verbose=0, **slicing
+        )
         return len(result.object_prediction_list)
 
     return timed(run, scenes)
-
-
-def uses_bfloat16() -> bool:
-    import torch
-
-    from mmrsdet.models.fast.precision import has_bfloat16
-
-    return has_bfloat16(torch.device("cpu"))
 
 
 def alone(function: Callable, *arguments: object) -> object:
@@ -123,23 +132,23 @@ def main() -> None:
         scenes = [Path(folder, f"{index}.tif") for index in range(len(sides))]
         for scene, side in zip(scenes, sides, strict=True):
             write_scene(scene, mosaic.pixels, (side, side), compress="deflate")
-        model, ours = (arguments.config, arguments.checkpoint), {}
-        ours["float32, as SAHI"], slicing = alone(time_mmrsdet, *model, True, scenes)
-        theirs = alone(time_sahi, arguments.checkpoint, slicing, scenes)
-        if alone(uses_bfloat16):
-            ours["bfloat16, our default on this CPU"] = alone(time_mmrsdet, *model, False, scenes)[
-                0
-            ]
-    print(f"\nTiles of {slicing['slice_width']} by {slicing['slice_height']} scene pixels.\n")
-    print("| Scene | Our precision | SAHI | mmrsdet | Speed-up | Objects (SAHI, mmrsdet) |")
-    print("|---|---|---|---|---|---|")
-    for precision, times in ours.items():
-        rows = zip(arguments.sides, theirs, times, strict=True)
-        for side, (slow, their_count), (fast, count) in rows:
-            print(
-                f"| {side:,}² | {precision} | {slow:.1f} s | {fast:.1f} s | {slow / fast:.1f}x "
-                f"| {their_count}, {count} |"
-            )
+        ours, (checkpoint, slicing), has_bfloat16 = alone(
+            time_mmrsdet, arguments.model, True, scenes
+        )
+        columns = {"SAHI": alone(time_sahi, checkpoint, slicing, scenes), "mmrsdet": ours}
+        if has_bfloat16:
+            columns["mmrsdet in bfloat16"] = alone(time_mmrsdet, arguments.model, False, scenes)[0]
+    rows = [
+        [
+            f"{side:,} pixels",
+            *(f"{seconds:.1f} s ({count:,})" for seconds, count in runs),
+            f"{runs[0][0] / runs[1][0]:.1f}",
+        ]
+        for side, *runs in zip(arguments.sides, *columns.values(), strict=True)
+    ]
+    tile = f"{slicing['slice_width']} by {slicing['slice_height']}"
+    note = f"Tiles of {tile} scene pixels. In brackets are the objects found."
+    print(Table(["Side of the scene", *columns, "Speed-up in float32"], rows, [note]).markdown())
 
 
 if __name__ == "__main__":
