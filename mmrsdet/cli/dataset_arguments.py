@@ -1,4 +1,4 @@
-"""The arguments that name a dataset, shared by check-data and export-coco."""
+"""The arguments that name a dataset, shared by the commands that read one."""
 
 import argparse
 from collections import defaultdict
@@ -45,7 +45,12 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="where the data has no val part, take a tenth of train for it (default: yes)",
     )
-    add_oriented_argument(parser)
+    parser.add_argument(
+        "--oriented",
+        action=argparse.BooleanOptionalAction,
+        help="use oriented boxes, and the smallest rectangle around each polygon; or upright boxes "
+        "around everything (default: oriented, if the labels are drawn as oriented boxes)",
+    )
     parser.add_argument("--class-field", metavar="NAME", help="gis: the field that holds the class")
     parser.add_argument(
         "--labelled-area", metavar="FILE", help="gis: polygons, in the root, of the labelled ground"
@@ -71,15 +76,6 @@ def add_version_argument(parser: "argparse._ActionsContainer") -> None:
         dest="version",
         choices=("1.0", "1.5", "2.0"),
         help="dota: whose labels to read (default: the earliest in the folder)",
-    )
-
-
-def add_oriented_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--oriented",
-        action=argparse.BooleanOptionalAction,
-        help="use oriented boxes, and the smallest rectangle around each polygon; or upright boxes "
-        "around everything (default: oriented, if the labels are drawn as oriented boxes)",
     )
 
 
