@@ -116,7 +116,7 @@ def python_calls(folder: Path) -> dict[str, Callable[[], object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, nargs="+", default=[30, 1000])
+    parser.add_argument("--images", type=int, nargs="+", default=[30, 600])
     sizes = parser.parse_args().images
     rows = {title: [title] for title in COMMANDS}
     for images in sizes:
