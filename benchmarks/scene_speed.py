@@ -9,6 +9,7 @@ Both run in float32. Where the CPU has bfloat16, a last column gives our default
 """
 
 import multiprocessing
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from scene_mosaics import mosaics, write_scene
 from mmrsdet.tables import Table
 
 MIN_SCORE = 0.3
+# With one view, these predict as ours do.
+STAND_INS = {"IGIoULoss": "GIoULoss", "MultiViewRCNN": "TwoStageDetector"}
 
 
 def timed(run: Callable[[Path], int], scenes: list[Path]) -> list[tuple[float, int]]:
@@ -84,21 +87,21 @@ def write_stock_config(config: object, path: Path) -> None:
 
     stock = stock_config(config)
     for section in sections(stock.model):
-        if section.get("type") == "IGIoULoss":
-            section["type"] = "GIoULoss"
+        if section.get("type") in STAND_INS:
+            section["type"] = STAND_INS[section["type"]]
     pipeline = [dict(type="LoadImageFromFile"), *array_pipeline(stock)[1:]]
     loader = dict(dataset=dict(type="CocoDataset", pipeline=pipeline))
     settings = dict(model=stock.model, train_dataloader=loader, test_dataloader=loader)
     settings |= dict(default_scope="mmdet", visualizer=dict(type="DetLocalVisualizer", name="v"))
-    if stock.model.backbone.type == "TimmBackbone":
-        # MMDetection has none. It is timm's network as it is, with none of the fast path.
-        settings["custom_imports"] = dict(imports=["mmrsdet.models.timm_backbone"])
     Config(settings).dump(path)
 
 
 def time_sahi(checkpoint: str, slicing: dict, scenes: list[Path]) -> list[tuple[float, int]]:
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
+
+    # MMDetection lacks this backbone. It is timm's network as it is, with none of the fast path.
+    import mmrsdet.models.timm_backbone  # noqa: F401
 
     model = AutoDetectionModel.from_pretrained(
         "mmdet",
@@ -107,6 +110,9 @@ def time_sahi(checkpoint: str, slicing: dict, scenes: list[Path]) -> list[tuple[
         confidence_threshold=MIN_SCORE,
         device="cpu",
     )
+    # timm gives channels-last maps, which mmcv's compiled RoIAlign misreads without a word.
+    if neck := getattr(model.model.model, "neck", None):
+        neck.register_forward_hook(lambda _, __, maps: tuple(each.contiguous() for each in maps))
 
     def run(scene: Path) -> int:
         result = get_sliced_prediction(
@@ -124,7 +130,7 @@ def alone(function: Callable, *arguments: object) -> object:
 
 def main() -> None:
     parser = scene_mosaics.parser(__doc__)
-    parser.add_argument("--sides", type=int, nargs="+", default=[1600, 5000])
+    parser.add_argument("--sides", type=int, nargs="+", default=[1600, 3000])
     arguments = parser.parse_args()
     [mosaic] = mosaics(arguments.data_root, arguments.split, count=50, width=6000)
     with tempfile.TemporaryDirectory() as folder:
@@ -138,6 +144,9 @@ def main() -> None:
         columns = {"SAHI": alone(time_sahi, checkpoint, slicing, scenes), "mmrsdet": ours}
         if has_bfloat16:
             columns["mmrsdet in bfloat16"] = alone(time_mmrsdet, arguments.model, False, scenes)[0]
+    theirs, own = (sum(count for _, count in columns[name]) for name in ("SAHI", "mmrsdet"))
+    if not own / 2 <= theirs <= 2 * own:
+        sys.exit(f"SAHI found {theirs} objects and mmrsdet {own}, so they did different work")
     rows = [
         [
             f"{side:,} pixels",
