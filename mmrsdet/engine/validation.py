@@ -30,7 +30,9 @@ def add_validation(config: Config) -> bool:
     hold_out_val(config, "val_dataloader", "give it a val_dataloader, val_evaluator and val_cfg")
     metrics = sections(config.get("test_evaluator"))
     shift = {key: each[key] for each in metrics for key in each.keys() & {"label_shift"}}
-    config.val_evaluator = config.get("val_evaluator") or {"type": "GIoUMetric", **shift}
+    given = config.get("val_evaluator") or {}
+    if isinstance(given, dict) and "type" not in given:
+        config.val_evaluator = {"type": "GIoUMetric", **shift, **given}
     config.val_cfg = config.get("val_cfg") or {"type": "ValLoop"}
     if saving := (config.get("default_hooks") or {}).get("checkpoint"):
         saving.setdefault("save_best", BEST_BY)

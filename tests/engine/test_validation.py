@@ -77,15 +77,15 @@ def test_validation_is_refused_where_no_image_is_known_to_be_free(scenes, tmp_pa
 def test_weights_are_not_validated_on_images_that_they_learnt_from(
     scenes, trained, validated, tmp_path
 ):
-    def tune(parent, *settings):
+    def tune(parent, folder, *settings):
         settings = f"load_from={parent}", "train_cfg.max_epochs=1", *settings
-        main(["train", CONFIG, "--validate", *options(scenes, tmp_path, *settings)])
+        main(["train", CONFIG, "--validate", *options(scenes, tmp_path / folder, *settings)])
 
     with pytest.raises(SystemExit, match="trained on 4 of the 4 validation images"):
-        tune(trained)
-    assert not list(tmp_path.glob("*.pth"))
-    tune(validated[0] / "epoch_2.pth")
-    assert list(tmp_path.glob("best_*.pth"))
+        tune(trained, "refused")
+    tune(trained, "allowed", "val_evaluator.allow_fit_images=True")
+    tune(validated[0] / "epoch_2.pth", "unseen")
+    assert {path.parent.name for path in tmp_path.glob("*/best_*.pth")} == {"allowed", "unseen"}
 
 
 def test_a_folder_with_no_checkpoint_is_one_message(tmp_path):
