@@ -132,7 +132,7 @@ class Batch:
             return Report([], failures, resumed, count_by_class([], detector.classes), [], [])
 
         scenes = [load_record(record, path, detector.classes) for path, record in done.items()]
-        within, not_covered = [], []
+        within, not_covered = list[Any](), list[str]()
         if self.areas is not None:
             within, not_covered = count_by_polygon(scenes, self.areas, self.options.allow_remote)
             if not (within or failures):
@@ -193,7 +193,7 @@ class Batch:
         progress: bool,
     ) -> dict[Path, str]:
         failures = {}
-        shown = {"disable": not (progress and scenes), "position": ranks.rank}
+        shown: dict[str, Any] = {"disable": not (progress and scenes), "position": ranks.rank}
         # The delay keeps it from showing before it has a scene's name and tiles.
         with progress_bar(total=0, unit="tile", delay=1e-3, **shown) as bar:
 

@@ -158,7 +158,7 @@ def _grids(features: Features, layers: list[Layer], count: int) -> tuple[Any, An
     for start, stop in pairwise([*np.unique(scene[order], return_index=True)[1], len(order)]):
         rows = order[start:stop]
         grids[scene[rows[0]]] = grid_of(
-            features[rows], pixel_areas[rows], said_oriented[rows].all()
+            features[rows], pixel_areas[rows], bool(said_oriented[rows].all())
         )
     angle, pixel, oriented = grids[scene].T
     return scene, angle, pixel, bool(oriented[count:].mean() > 0.5)
