@@ -22,6 +22,7 @@ from torch import Tensor
 
 from mmrsdet.geometry import Oriented, Turn
 from mmrsdet.ops.oriented import oriented_iou
+from mmrsdet.ops.rectangles import turned
 
 BOX_TYPE = "obox"
 
@@ -32,11 +33,15 @@ _FLIPS = {
 }
 
 
+def wrapped(angle: Tensor) -> Tensor:
+    """Into [-pi/2, pi/2)."""
+    return (angle + math.pi / 2) % math.pi - math.pi / 2
+
+
 def regularised(boxes: Tensor) -> Tensor:
     """The same (..., 5) rectangles in their regular form."""
     x, y, width, height, angle = boxes.unbind(-1)
-    angle = torch.where(width < height, angle + math.pi / 2, angle)
-    angle = (angle + math.pi / 2) % math.pi - math.pi / 2
+    angle = wrapped(torch.where(width < height, angle + math.pi / 2, angle))
     return torch.stack([x, y, width.maximum(height), width.minimum(height), angle], dim=-1)
 
 
@@ -151,8 +156,7 @@ class OrientedBoxes(BaseBoxes):
     def find_inside_points(self, points: Tensor, is_aligned: bool = False) -> Tensor:
         """For M points and N boxes, (M, N); or (M,) if each point has a box of its own."""
         x, y = ((points if is_aligned else points[:, None]) - self.centers).unbind(-1)
-        cos, sin = self.tensor[:, 4].cos(), self.tensor[:, 4].sin()
-        along, across = x * cos + y * sin, y * cos - x * sin
+        along, across = turned(x, y, self.tensor[:, 4].cos(), -self.tensor[:, 4].sin())
         return (along.abs() <= self.widths / 2) & (across.abs() <= self.heights / 2)
 
     @staticmethod

@@ -10,7 +10,8 @@ from mmdet.registry import TASK_UTILS
 from mmdet.structures.bbox import get_box_tensor
 from torch import Tensor
 
-from mmrsdet.models.oriented.boxes import corners_of, regularised
+from mmrsdet.models.oriented.boxes import corners_of, regularised, wrapped
+from mmrsdet.ops.rectangles import turned
 
 # As in mmdet, one step scales a side by at most 62.5.
 _MOST_LOG_SCALE = math.log(1000 / 16)
@@ -86,7 +87,7 @@ class MidpointCoder(_StandardisingCoder):
         # The longer side gives the angle, as the other may have no length.
         longer = torch.where(_length(first) > _length(second), first, second)
         shorter = torch.minimum(_length(first), _length(second))
-        angle = _wrapped(torch.atan2(longer[:, 1:], longer[:, :1]))
+        angle = wrapped(torch.atan2(longer[:, 1:], longer[:, :1]))
         return torch.cat([centre + shift * sides, _length(longer), shorter, angle], -1)
 
 
@@ -108,12 +109,12 @@ class OrientedDeltaCoder(_StandardisingCoder):
     def encode(self, bboxes: Tensor, gt_bboxes: Tensor) -> Tensor:
         centre, sides, angle = get_box_tensor(bboxes).split([2, 2, 1], -1)
         true_centre, true_sides, true_angle = get_box_tensor(gt_bboxes).split([2, 2, 1], -1)
-        turn = _wrapped(true_angle - angle)
+        turn = wrapped(true_angle - angle)
         swap = turn.abs() >= math.pi / 4
         return self._standardised(
             _turned(true_centre - centre, -angle[:, 0]) / sides,
             torch.log(torch.where(swap, true_sides.flip(-1), true_sides) / sides),
-            torch.where(swap, _wrapped(turn + math.pi / 2), turn),
+            torch.where(swap, wrapped(turn + math.pi / 2), turn),
         )
 
     def decode(
@@ -137,13 +138,7 @@ def _length(vectors: Tensor) -> Tensor:
     return torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
 
 
-def _wrapped(angle: Tensor) -> Tensor:
-    """Into [-pi/2, pi/2)."""
-    return (angle + math.pi / 2) % math.pi - math.pi / 2
-
-
 def _turned(vectors: Tensor, angle: Tensor) -> Tensor:
     """Each of `vectors` (..., 2), clockwise on the screen."""
     x, y = vectors.unbind(-1)
-    cos, sin = angle.cos(), angle.sin()
-    return torch.stack([x * cos - y * sin, x * sin + y * cos], -1)
+    return torch.stack(turned(x, y, angle.cos(), angle.sin()), -1)
