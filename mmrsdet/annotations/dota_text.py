@@ -177,7 +177,7 @@ def _task1_files(source: Path) -> Iterator[tuple[str, bytes]]:
             if len(set(names)) < len(names):
                 raise InputError(f"{source} holds several sets of Task1 files; keep one")
             texts = list(map(archive.read, members))
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as error:
         raise InputError(
             f"{source} cannot be read as a zip file ({error}); make it again"
         ) from None

@@ -105,7 +105,8 @@ def config_for(
     else:
         path = work_dir / f"chosen{f'_{len(earlier) + 1}' if earlier else ''}.py"
         write_atomically(path, text)
-    length = f"{minutes:g} minutes" if minutes else f"{epochs:,} epochs of {epoch_length:,} steps"
+    in_steps = f"{epochs:,} epoch{'s' * (epochs != 1)} of {epoch_length:,} steps"
+    length = f"{minutes:g} minute{'s' * (minutes != 1)}" if minutes else in_steps
     print(*_describe(truth, choices, length), f"Config:   {path}", sep="\n", flush=True)
     return path
 

@@ -29,9 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", help="default: the model's own")
     add_config_options(parser)
     add(
-        "--no-places",
+        "--keep-places",
         action="store_true",
-        help="leave out where on the globe the training pictures lie",
+        help="record where on the globe it was trained, so that scoring it there is refused",
     )
     add("--overwrite", action="store_true", help="replace outputs that exist")
 
@@ -68,18 +68,13 @@ def run(arguments: argparse.Namespace) -> None:
     fit_box_kind(config)
     refuse_overwriting(outputs, [checkpoint, *config_files(config)])
     detector = trained_detector(config, checkpoint)
-    unplaced = without_places(detector.training_images)
-    if arguments.no_places:
-        detector.training_images = unplaced
+    # An export is for other people, and where a model was trained may be secret.
+    if not arguments.keep_places:
+        detector.training_images = without_places(detector.training_images)
     if is_onnx(arguments.out):
         _write_onnx(arguments, detector)
     else:
         _write_folder(arguments, detector, config, checkpoint)
-    if detector.training_images.pictures != unplaced.pictures:
-        print(
-            "It records where on the globe its training pictures lie, so that nobody scores it "
-            "there. If that is secret, export it again with --no-places"
-        )
 
 
 def _onnx_outputs(arguments: argparse.Namespace) -> list[Path]:

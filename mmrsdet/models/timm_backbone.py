@@ -63,4 +63,8 @@ class TimmBackbone(BaseModule):
         stages = self.network.forward_intermediates(
             images, self.out_indices, intermediates_only=True
         )
-        return tuple(norm(stage) for norm, stage in zip(self.norms, stages, strict=True))
+        maps = tuple(norm(stage) for norm, stage in zip(self.norms, stages, strict=True))
+        # The norms give channels-last maps, which mmcv's compiled operators silently misread. They
+        # stay so only where the weights were given that layout too, as on the fast path.
+        is_stock = all(weight.is_contiguous() for weight in self.network.parameters())
+        return tuple(level.contiguous() for level in maps) if is_stock else maps

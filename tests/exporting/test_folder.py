@@ -145,16 +145,15 @@ def test_a_changed_description_runs_nothing(folder, change, message, tmp_path):
         config_of(find_checkpoint(tmp_path))
 
 
-def test_the_places_of_training_are_mentioned_and_can_be_left_out(trained, tmp_path, capsys):
+def test_the_places_of_training_are_shared_only_on_request(trained, tmp_path):
     placed = Picture(b"pixels", footprint=(4, 51, 5, 51, 5, 52, 4, 52))
     checkpoint = saved(trained)
     checkpoint["meta"]["training_pictures"] = [placed.as_text()]
     torch.save(checkpoint, tmp_path / "a.pth")
-    for options, expected in ([], placed), (["--no-places"], Picture(b"pixels")):
+    for options, expected in (["--keep-places"], placed), ([], Picture(b"pixels")):
         run("export", tmp_path / "a.pth", "--out", tmp_path / "a", *QUICKLY, *options)
         [text] = meta_of(tmp_path / "a/model.safetensors")["training_pictures"]
         assert Picture.from_text(text) == expected
-        assert ("--no-places" in capsys.readouterr().out) == (not options)
 
 
 def test_a_description_may_have_been_saved_on_windows(folder, tmp_path):

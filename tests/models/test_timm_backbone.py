@@ -29,6 +29,14 @@ def test_it_gives_timms_features_and_trains_all_that_is_not_frozen(name, tmp_pat
         assert (parameter.grad is None) == key.startswith("network.stem")
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_the_maps_have_the_layout_of_the_weights(layout):
+    backbone = TimmBackbone("convnext_atto").to(memory_format=layout)
+    assert all(
+        each.is_contiguous(memory_format=layout) for each in backbone(torch.ones(1, 3, 64, 64))
+    )
+
+
 def test_the_weights_of_another_network_and_an_unknown_name_are_refused(tmp_path):
     with pytest.raises(InputError, match="give this backbone's weights"):
         TimmBackbone("convnext_atto", init_cfg=pretrained("resnet10t", tmp_path)[1]).init_weights()
