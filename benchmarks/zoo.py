@@ -6,6 +6,7 @@ A table replaces what stands between `<!-- NAME -->` and `<!-- end -->`. A row s
 of its config, and is marked if the config has changed since.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
@@ -75,8 +76,27 @@ CLAIMS = {
 BY_IOU = {"mAP": "iou/mAP", "AP50": "iou/AP50", "AP75": "iou/AP75"}
 BY_GIOU = {f"{title} by GIoU": f"giou/{title}" for title in BY_IOU}
 ALL_POINT = {"All-point AP50": "iou/AP50_all_point"}
-# benchmarks/ensemble_table.py trains these with one seed, and keeps no records.
-TRAINED_WITHOUT_RECORDS = re.compile("(ssd|retinanet|improved-frcnn|ensemble)_small_nwpu")
+# benchmarks/ensemble_table.py trains these with one seed, and keeps one record for them all.
+IN_ENSEMBLE_RECORD = re.compile("(ssd|retinanet|improved-frcnn|ensemble|joint)_small_nwpu")
+ENSEMBLE_RECORD = ROOT / "benchmarks/ensemble/small_nwpu.json"
+# For each of its rows, a title and the all-point AP50 in Körez et al.'s Table 1.
+ENSEMBLE_ROWS = {
+    "ssd": ("SSD alone", 83.2),
+    "retinanet": ("RetinaNet alone", 92.0),
+    "frcnn": ("Improved Faster R-CNN alone", 91.6),
+    "equal weights": ("The paper's experiment 1", 93.1),
+    **{
+        f"experiment {number}": (f"The paper's experiment {number}", score)
+        for number, score in enumerate((92.4, 93.3, 93.0, 92.9, 93.2, 92.7), 2)
+    },
+    "paper fit": ("The paper's rule, fitted", 94.2),
+    "WBF": ("WBF, with its defaults", ""),
+    "calibrated fit (auto)": ("The calibrated rule, which auto chose", ""),
+    "joint, ssd alone": ("One network: its SSD head", ""),
+    "joint, retinanet alone": ("One network: its RetinaNet head", ""),
+    "joint, frcnn alone": ("One network: its Faster R-CNN head", ""),
+    "joint, calibrated fit (auto)": ("One network: all three, by the calibrated rule", ""),
+}
 
 
 class Row(list[Record]):
@@ -105,7 +125,7 @@ def records_of(config: Path) -> Row:
 def folder_table(runs: Runs) -> Table:
     rows = []
     for name, records in runs.items():
-        seeds = 1 if TRAINED_WITHOUT_RECORDS.fullmatch(name) else len(records)
+        seeds = 1 if IN_ENSEMBLE_RECORD.fullmatch(name) else len(records)
         rows.append([name, {0: "no", 1: "with one seed"}.get(seeds, f"with {seeds} seeds")])
     return Table(["Config", "Trained and scored"], rows)
 
@@ -138,6 +158,18 @@ def conditions(records: list[Record]) -> list[str]:
 def published_table() -> Table:
     header = ["Method", "NWPU mAP", "NWPU AP50", "DIOR mAP", "DIOR AP50"]
     return Table(header, [[method, *map(str, scores)] for method, scores in PUBLISHED.items()])
+
+
+def ensemble_table() -> Table:
+    metrics, rows = {"mAP": "iou/mAP", "AP50": "iou/AP50"} | ALL_POINT, []
+    for row in json.loads(ENSEMBLE_RECORD.read_bytes())["rows"]:
+        title, theirs = ENSEMBLE_ROWS[row["title"]]
+        members = ("ssd", "retinanet", "frcnn") if row["weights"] else ()
+        weights = " : ".join(f"{round(row['weights'][name], 2):g}" for name in members)
+        scores = (percent(row["metrics"][key]) for key in metrics.values())
+        rows.append([title, weights, *scores, str(theirs)])
+    weights = "Weights of SSD : RetinaNet : Faster R-CNN"
+    return Table(["Model", weights, *metrics, "Körez et al.'s all-point AP50"], rows)
 
 
 def claims_table(arms: Runs) -> Table:
@@ -222,6 +254,7 @@ def generate() -> Iterator[tuple[Path, str]]:
         "claims": claims_table({arm: records for arm, records in arms.items() if records}),
         "published": published_table(),
         "recipe": results_table(named(RECIPE)),
+        "ensemble": ensemble_table(),
         "oriented recipe": results_table(named(ORIENTED_RECIPE), BY_IOU | ALL_POINT),
         "oriented arms": results_table(named(ORIENTED_ARMS), BY_IOU | ALL_POINT),
     }
