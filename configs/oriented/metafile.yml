@@ -58,13 +58,29 @@ Models:
   Config: configs/oriented/oriented-rcnn_small_hrsc.py
   Metadata:
     Training Data: HRSC2016
-    Recorded Runs: 0
+    Recorded Runs: 3
+    Parameters: 12295786
+  Results:
+  - Task: Oriented Object Detection
+    Dataset: HRSC2016
+    Metrics:
+      box AP: 39.8
+      box AP50: 73.1
+      box GIoU AP: 28.3
 - Name: oriented-rcnn-mlff-igiou_small_hrsc
   In Collection: oriented
   Config: configs/oriented/oriented-rcnn-mlff-igiou_small_hrsc.py
   Metadata:
     Training Data: HRSC2016
-    Recorded Runs: 0
+    Recorded Runs: 3
+    Parameters: 14704234
+  Results:
+  - Task: Oriented Object Detection
+    Dataset: HRSC2016
+    Metrics:
+      box AP: 36.4
+      box AP50: 70.2
+      box GIoU AP: 27.1
 - Name: oriented-cascade_convnext_ssdd
   In Collection: oriented
   Config: configs/oriented/oriented-cascade_convnext_ssdd.py
@@ -76,6 +92,6 @@ Models:
   - Task: Oriented Object Detection
     Dataset: SSDD
     Metrics:
-      box AP: 47.1
-      box AP50: 91.3
-      box GIoU AP: 29.5
+      box AP: 55.8
+      box AP50: 96.4
+      box GIoU AP: 36.9
