@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 # The shipped configs' folder, with a final separator.
 CONFIGS = os.path.join(os.path.dirname(__file__), ".mim", "configs", "")
