@@ -12,6 +12,7 @@ from rasterio.crs import CRS
 from rasterio.rpc import RPC
 
 from mmrsdet.imagery.georeference import metres_per_pixel
+from mmrsdet.scenes.options import SceneOptions
 from mmrsdet.scenes.scene import detect_scene
 from tests.scenes.painted import paint, painted_detector, write_raster
 
@@ -30,7 +31,8 @@ def moved(points, source, target):
 
 def centres(path, crs):
     """Of the three boxes, in the order of their labels."""
-    scene = detect_scene(path, painted_detector())
+    # Not resampled, so that the painted boxes are found exactly.
+    scene = detect_scene(path, painted_detector(), SceneOptions(scale=1))
     outlines = scene.outlines_wgs84[scene.found.labels.argsort(), :4]
     return scene, moved(outlines, WGS84, crs).reshape(3, 4, 2).mean(axis=1)
 

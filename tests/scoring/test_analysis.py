@@ -68,9 +68,7 @@ def test_an_error_that_all_boxes_share_is_named():
     truth = make_truth([(1, 1, spot(n)) for n in range(30)])
     shifted, exact = (make_results((1, 1, spot(n, by), 1) for n in range(30)) for by in (2, 0))
     analysis = analyse(*read(truth, shifted))
-    assert (
-        "-2.0 pixels in x and +0.0 in y, and scaled by 1.000" in cost_table({"": analysis}).text()
-    )
+    assert "moved by -2.0 pixels in x and +0.0 in y." in cost_table({"": analysis}).text()
     assert analyse(*read(truth, exact)).offset is None
 
 
