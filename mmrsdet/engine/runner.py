@@ -36,19 +36,22 @@ def rank_of(config: Config) -> int:
 def build_runner(config: Config, model: nn.Module | None = None) -> Runner:
     """The config's runner, around `model` if one is given."""
     rank_of(config)
+    # mmengine names these parts by the second, and under a used name hands back an earlier run's.
+    name = {"name": uuid.uuid4().hex}
 
     class Careful(RUNNERS.get(config.get("runner_type", "Runner"))):  # type: ignore[misc]
         def build_model(self, settings: Any) -> nn.Module:
             return super().build_model(settings) if model is None else model
 
         def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
-            logger = super().build_logger(*args, **kwargs)
+            logger = super().build_logger(*args, **kwargs | name)
             show_from(logger, logging.WARNING)
             return logger
 
+        def build_message_hub(self, settings: Any = None) -> Any:
+            return super().build_message_hub((settings or {}) | name)
+
         def build_visualizer(self, settings: Any = None) -> Any:
-            # Under a name used before, mmengine hands back an earlier run's, with its folder.
-            name = {"name": uuid.uuid4().hex}
             return super().build_visualizer(settings and dict(settings) | name)
 
         @master_only

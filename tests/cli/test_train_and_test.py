@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from mmengine.logging import MessageHub
 
 from mmrsdet.annotations.nwpu import NWPU
 from mmrsdet.cli import main
@@ -83,6 +84,17 @@ def test_the_options_that_read_a_dataset_reach_it(scenes, trained, tmp_path):
     main(["test", CONFIG, str(trained), *reading, *options(scenes, tmp_path)])
     log = next(tmp_path.glob("*/*.log")).read_text()
     assert "60-20-20/test" in log and "keep_twins=True" in log
+
+
+def test_runs_that_start_in_one_second_keep_their_own_logs(scenes, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.strftime", lambda *_: "20000101_000000")
+    hubs = []
+    for name in "ab":
+        main(["test", CONFIG, str(trained), *options(scenes, tmp_path / name)])
+        hubs.append(MessageHub.get_current_instance())
+    assert hubs[0] is not hubs[1]
+    logs = [(tmp_path / name / "20000101_000000/20000101_000000.log").read_text() for name in "ab"]
+    assert [log.count("AR is the recall") for log in logs] == [1, 1]
 
 
 def test_a_fine_tuned_model_remembers_the_first_runs_images(scenes, trained, tmp_path):
