@@ -124,10 +124,13 @@ def _convolve(
     kernel = torch.ops.mkldnn._convolution_pointwise
     if residual is None:
         return kernel.default(input, *layer, "relu" if relu else "none", [], "")
-    if input.dtype == torch.float32 and not HAS_AVX512:
-        # Here the fused sum is slower than a second pass, and in torch 2.10 by up to a half.
+    # Without AVX-512 the fused sum is slower than a second pass, in torch 2.10 by up to a half.
+    # That version's also fails on a map of one pixel.
+    if (input.dtype == torch.float32 and not HAS_AVX512) or residual.shape[2:].numel() == 1:
         output = kernel.default(input, *layer, "none", [], "")
-        return torch.ops.aten._add_relu_(output, residual) if relu else output.add_(residual)
+        if relu and output.dtype == torch.float32:
+            return torch.ops.aten._add_relu_(output, residual)
+        return output.add_(residual).relu_() if relu else output.add_(residual)
     return kernel.binary(input, residual, *layer, "add", None, "relu" if relu else None, [], None)
 
 

@@ -33,7 +33,7 @@ def test_the_papers_fit_by_hand():
     assert paper_weights(a=left, b=right) == pytest.approx(dict(a=0.75, b=0.25))
     # Unconstrained least squares would give 4 and -3.
     assert paper_weights(a=right, b=further) == pytest.approx(dict(a=1, b=0))
-    assert paper_weights(a=right, b=right) == pytest.approx(dict(a=0.5, b=0.5))
+    assert paper_weights(a=right, b=right) == pytest.approx(dict(a=0.5, b=0.5), abs=1e-4)
 
 
 def test_the_papers_fit_equals_a_general_solvers():

@@ -40,6 +40,23 @@ def test_fused_convolution_equals_its_steps(
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("size", [(1, 1), (1, 2), (2, 1), (2, 2)])
+@pytest.mark.parametrize("strides", ["as made", "of a slice"])
+def test_packed_weights_serve_the_smallest_maps(dtype, size, strides):
+    torch.manual_seed(0)
+    geometry, weight = Geometry(padding=(1, 1)), torch.randn(64, 64, 3, 3).div(24).to(dtype)
+    maps = torch.randn(1, 64, 2, 2).to(dtype)
+    if strides == "of a slice":
+        input = maps.to(memory_format=torch.channels_last)[..., : size[0], : size[1]]
+    else:
+        input = torch.randn(1, 64, *size).to(dtype)
+    with torch.no_grad():
+        found = fused_conv2d(input, packed_for(maps, weight, geometry), None, geometry, input, True)
+    expected = (F.conv2d(input.float(), weight.float(), padding=1) + input).relu()
+    torch.testing.assert_close(found.float(), expected, atol=0.05, rtol=0.02)
+
+
 def assert_layer_equals_torchs(shape, filters, geometry, layout=torch.channels_last):
     inputs = [torch.randn(each).to(memory_format=layout) for each in (shape, filters)]
     inputs.append(torch.randn(filters[0]))
