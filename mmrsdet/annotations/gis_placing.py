@@ -51,8 +51,7 @@ class Frame:
                 if raster.rpcs:
                     raise InputError(f"where its RPCs place it depends on the terrain; {_WARP}")
                 return cls(file, size)
-            edge = shapely.segmentize(shapely.box(0, 0, *size), max(size) / _STEPS_A_SIDE)
-            pixels = shapely.get_coordinates(edge)
+            pixels = edge_points(size)
             ground, crs = locate(raster, pixels)
             to_pixels = partial(_in_pixels, place, turn.matrix(*stored))
             if not np.abs(to_pixels(ground) - pixels).max() <= _MOST_DRIFT * max(size):
@@ -111,6 +110,12 @@ class Atlas:
         met, starts = np.unique(frames[order], return_index=True)
         groups = np.split(polygons[rows[order]], starts)[1:]
         return [(self._frames[at], group) for at, group in zip(met, groups, strict=True)]
+
+
+def edge_points(size: tuple[int, int]) -> Points:
+    """Around a raster, in its pixels. Corners would not do, as sides bend in another CRS."""
+    edge = shapely.segmentize(shapely.box(0, 0, *size), max(size) / _STEPS_A_SIDE)
+    return shapely.get_coordinates(edge)
 
 
 def _outline_in(crs: CRS | None, frame: Frame) -> shapely.Polygon | None:

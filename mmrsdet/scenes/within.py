@@ -11,6 +11,7 @@ from rasterio.io import DatasetReader
 
 from mmrsdet.annotations.coco_entries import plain_id
 from mmrsdet.annotations.gis_layers import Layer, is_null, layer_files, read_layers
+from mmrsdet.annotations.gis_placing import edge_points
 from mmrsdet.errors import InputError
 from mmrsdet.files import StrPath
 from mmrsdet.geometry import Upright
@@ -70,9 +71,7 @@ class Areas:
     def on(self, raster: DatasetReader) -> NDArray[np.intp]:
         """The polygons that may reach into the raster."""
         size = turn_of(raster.name).size(raster.width, raster.height)
-        # In another CRS its edges bend.
-        edge = shapely.segmentize(shapely.box(0, 0, *size), max(size) / 16)
-        return self.touching(raster, shapely.get_coordinates(edge))
+        return self.touching(raster, edge_points(size))
 
     def _own(self, points: Points, crs: CRS | None) -> Points:
         """A layer with no CRS is taken to be in the scene's coordinates, as labels are."""
